@@ -1,0 +1,1 @@
+"""Nextpick: a self-hosted recommendation service."""

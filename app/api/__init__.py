@@ -1,0 +1,1 @@
+"""HTTP only: routes, keys and error answers."""

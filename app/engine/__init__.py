@@ -1,0 +1,1 @@
+"""The mathematics: events in, ranked indexes out. No SQL, HTTP or settings."""

@@ -1,0 +1,89 @@
+"""The live side of a site: every user's history and what is trending, kept in step."""
+
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from app.engine.arrays import EVENT, Events, Indexes, Mask, events_from
+from app.engine.event_log import EventLog, GrowingLog
+from app.engine.strengths import History, Meaning, RatingCounts
+from app.engine.trending import Trending
+
+_NO_EVENTS = np.empty(0, EVENT)
+_USERS_A_PASS = 20_000
+
+
+class Activity:
+    """One thread writes, any number read."""
+
+    def __init__(self, log: EventLog, meaning: Meaning) -> None:
+        self.log = GrowingLog(log)
+        self._lock = threading.Lock()
+        self._ratings = RatingCounts()
+        self._ratings.add(log.events["rating"])
+        self.meaning = meaning if meaning.scale_declared else replace(meaning, scale=self._ratings.scale())
+        self._recount()
+
+    @property
+    def has_ratings(self) -> bool:
+        return bool(self._ratings)
+
+    def history(
+        self, user: int | None, session: Sequence[int] = (), seen_types: Collection[str] | None = None
+    ) -> History:
+        """A user's pairs. The items of `session` count as views made just now, in that order."""
+        with self._lock:
+            events = _NO_EVENTS if user is None else self.log.of_user(user)
+            meaning = self.meaning if seen_types is None else replace(self.meaning, seen_types=seen_types)
+        if len(session):
+            times = max(self.trending.now, 0) + np.arange(1, len(session) + 1)
+            events = np.concatenate([events, events_from(user or 0, session, times)])
+        return meaning.pairs(events)
+
+    def active_users(self) -> Mask:
+        with self._lock:
+            return self.log.sizes[: self.log.n_users] > 0
+
+    def grow(self, n_users: int, n_items: int, new_types: Sequence[str] = ()) -> None:
+        self.trending.grow(n_items)
+        with self._lock:
+            self.log.grow(n_users, n_items)
+            if new_types:
+                self.meaning = replace(self.meaning, type_names=(*self.meaning.type_names, *new_types))
+
+    def add(self, events: Events) -> None:
+        if not len(events):
+            return
+        users = np.unique(events["user"])
+        self.grow(int(users[-1]) + 1, int(events["item"].max()) + 1)
+        touched = np.zeros(self.log.n_items, np.bool_)
+        touched[events["item"]] = True
+        before = self.log.of_users(users, touched)
+        with self._lock:
+            self.log.append(events)
+        self._account(before, self.log.of_users(users, touched), self._ratings.add(events["rating"]))
+
+    def rewrite(self, users: Indexes, events: Events) -> None:
+        """`events` become the whole histories of `users`, who are distinct."""
+        before = self.log.of_users(users)
+        with self._lock:
+            self.log.clear(users)
+            self.log.append(events)
+        rated = self._ratings.add(before["rating"], -1) | self._ratings.add(events["rating"])
+        self._account(before, self.log.of_users(users), rated)
+
+    def _account(self, before: Events, after: Events, rated: bool) -> None:
+        if rated and not self.meaning.scale_declared and self._ratings.scale() != self.meaning.scale:
+            self.meaning = replace(self.meaning, scale=self._ratings.scale())
+            self._recount()  # A new scale changes which of the old ratings are interest.
+        else:
+            self.trending.update(self.meaning.pairs(after), self.meaning.pairs(before))
+
+    def _recount(self) -> None:
+        trending = Trending(self.log.n_items)
+        for first in range(0, self.log.n_users, _USERS_A_PASS):
+            users = np.arange(first, min(first + _USERS_A_PASS, self.log.n_users), dtype=np.int32)
+            trending.update(self.meaning.pairs(self.log.of_users(users)))
+        self.trending = trending

@@ -1,0 +1,5 @@
+"""One file an algorithm, each listed here."""
+
+from app.engine.fitting import Algorithm
+
+ALGORITHMS: dict[str, Algorithm] = {}

@@ -1,0 +1,1 @@
+"""Keeps a process's view of the site current, and answers from it."""
