@@ -1,0 +1,5 @@
+"""Nextpick beside its peers. A benchmark is one file, whose `run(bench)` yields rows, and one line here."""
+
+BENCHMARKS: list[str] = [
+    # One a line, in the order of the table.
+]
