@@ -45,7 +45,7 @@ def _parse(form: Form[Any], given: Mapping[str, Any], name: str) -> Params:
 @dataclass(frozen=True)
 class Fitted:
     model: Model
-    #: Every parameter as it was used. Fitting this recipe again tunes nothing.
+    #: Every parameter as it was used. Fitting this recipe again tunes nothing, unless ratings have appeared.
     recipe: Recipe
     #: By form: `ranking`, and `rating` where there is one.
     losses: dict[str, list[float]]
@@ -69,13 +69,14 @@ def fit(data: Dataset, recipe: Recipe, run: Run, previous: Model | None = None) 
     with threadpool_limits(run.threads):
         ranking, params, losses, seconds = _fit_form(algorithm.ranking, data, params, ranking_run)
         rating, curves = None, {"ranking": losses}
+        used = replace(recipe, params=params.model_dump(mode="json"))
         if data.ratings.nnz:
             rating, rating_params, curves["rating"], more = _fit_form(
                 algorithm.rating, data, rating_params, rating_run
             )
+            used = replace(used, rating_params=rating_params.model_dump(mode="json"))
             seconds += more
     support = np.bincount(data.pairs.items, minlength=data.n_items).astype(np.int32)
-    used = Recipe(recipe.algorithm, params.model_dump(mode="json"), rating_params.model_dump(mode="json"))
     return Fitted(Model(ranking, rating, data.meaning.scale, support), used, curves, seconds)
 
 

@@ -1,0 +1,64 @@
+"""Asking models about held-out events, through the path that serves requests."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from app.engine.activity import Activity
+from app.engine.evaluation.metrics import Tally
+from app.engine.evaluation.splits import Split
+from app.engine.model import Model
+from app.engine.recommender import Recommender
+from app.engine.strengths import Pairs
+
+
+def measure(
+    models: Mapping[str, Model | None],
+    split: Split,
+    n: int = 10,
+    max_groups: int | None = None,
+    whole_rankings: int = 0,
+    on_progress: Callable[[float], None] = lambda done: None,
+) -> dict[str, Tally]:
+    """Every model gets the same questions. None stands for no model: live trending.
+
+    A list should hold the items that a group shows interest in, less those its user had already seen. Of
+    more than `max_groups` groups, a fixed sample is asked about. The percentile rank needs every item in
+    order, so it is taken on about `whole_rankings` of them, evenly spread.
+    """
+    activity = Activity(split.train.log, split.train.meaning)
+    recommenders = {name: Recommender(activity, model) for name, model in models.items()}
+    tallies = {name: Tally(n) for name in models}
+    starts = split.group_starts()
+    chosen = np.sort(np.random.default_rng(0).permutation(len(starts) - 1)[:max_groups])
+    stride = -(-len(chosen) // max(1, whole_rankings))
+    for count, group in enumerate(_groups(split, activity, starts[chosen], starts[chosen + 1])):
+        user = int(group.users[0])
+        history = activity.history(user)
+        wanted = set(group.items[group.strengths > 0].tolist())
+        wanted.difference_update(history.items[history.seen | history.disliked].tolist())
+        rated = ~np.isnan(group.ratings)
+        whole = whole_rankings and count % stride == 0
+        for name, recommender in recommenders.items():
+            if wanted:
+                ranked = [entry.index for entry in recommender.top(user, split.train.n_items if whole else n)]
+                tallies[name].add_list(user, ranked, wanted)
+                if whole:
+                    tallies[name].add_whole_ranking(user, ranked, wanted)
+            if rated.any() and (predicted := recommender.ratings(history, group.items[rated])) is not None:
+                actual = group.ratings[rated].clip(*split.train.meaning.scale or (None, None))
+                tallies[name].add_ratings(user, predicted, actual)
+        on_progress((count + 1) / len(chosen))
+    for tally in tallies.values():
+        tally.catalog_size = int(activity.trending.has_events().sum())
+    return tallies
+
+
+def _groups(split: Split, activity: Activity, firsts: np.ndarray, ends: np.ndarray) -> Iterator[Pairs]:
+    """In a replay, everything before a group has been posted by the time it is given out."""
+    posted = 0
+    for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
+        if split.method == "replay":
+            activity.add(split.test[posted:first])
+            posted = first
+        yield split.train.meaning.pairs(split.test[first:end])
