@@ -25,7 +25,7 @@ def check(model: Model, data: Dataset) -> None:
     It calls every serving method, so their compiled kernels are cached before a server needs them.
     """
     for name, numbers in _numbers(model, "model"):
-        _require(np.isfinite(numbers), name)
+        _require(np.less(numbers, np.inf), name)  # Minus infinity is `NO_OPINION`.
     trending = Trending(data.n_items)
     trending.update(data.pairs)
     # One item is newer than the model.
