@@ -21,9 +21,8 @@ class Activity:
     def __init__(self, log: EventLog, meaning: Meaning) -> None:
         self.log = GrowingLog(log)
         self._lock = threading.Lock()
-        self._ratings = RatingCounts()
-        self._ratings.add(log.events["rating"])
-        self.meaning = meaning if meaning.scale_declared else replace(meaning, scale=self._ratings.scale())
+        self._ratings = RatingCounts.of(log.events)
+        self.meaning = meaning.with_scale_of(self._ratings)
         self._recount()
 
     @property
@@ -39,19 +38,22 @@ class Activity:
             meaning = self.meaning if seen_types is None else replace(self.meaning, seen_types=seen_types)
         if len(session):
             times = max(self.trending.now, 0) + np.arange(1, len(session) + 1)
-            events = np.concatenate([events, events_from(user or 0, session, times)])
+            events = np.concatenate([events, events_from(-1 if user is None else user, session, times)])
         return meaning.pairs(events)
 
     def active_users(self) -> Mask:
         with self._lock:
             return self.log.sizes[: self.log.n_users] > 0
 
-    def grow(self, n_users: int, n_items: int, new_types: Sequence[str] = ()) -> None:
+    def grow(self, n_users: int, n_items: int) -> None:
         self.trending.grow(n_items)
         with self._lock:
             self.log.grow(n_users, n_items)
-            if new_types:
-                self.meaning = replace(self.meaning, type_names=(*self.meaning.type_names, *new_types))
+
+    def name_types(self, names: tuple[str, ...]) -> None:
+        """Before any event of a new type is added."""
+        if names != self.meaning.type_names:
+            self.meaning = replace(self.meaning, type_names=names)
 
     def add(self, events: Events) -> None:
         if not len(events):
@@ -69,14 +71,13 @@ class Activity:
         """`events` become the whole histories of `users`, who are distinct."""
         before = self.log.of_users(users)
         with self._lock:
-            self.log.clear(users)
-            self.log.append(events)
+            self.log.rewrite(users, events)
         rated = self._ratings.add(before["rating"], -1) | self._ratings.add(events["rating"])
         self._account(before, self.log.of_users(users), rated)
 
     def _account(self, before: Events, after: Events, rated: bool) -> None:
-        if rated and not self.meaning.scale_declared and self._ratings.scale() != self.meaning.scale:
-            self.meaning = replace(self.meaning, scale=self._ratings.scale())
+        if rated and (meaning := self.meaning.with_scale_of(self._ratings)).scale != self.meaning.scale:
+            self.meaning = meaning
             self._recount()  # A new scale changes which of the old ratings are interest.
         else:
             self.trending.update(self.meaning.pairs(after), self.meaning.pairs(before))

@@ -21,9 +21,9 @@ class Dataset:
     @staticmethod
     def of(events: Events, n_users: int = 0, n_items: int = 0) -> "Dataset":
         """From loose events, with the default weights and an inferred scale. Type 1 is `rating`."""
-        counts = RatingCounts()
-        counts.add(events["rating"])
-        return Dataset(EventLog.of(events, n_users, n_items), Meaning(scale=counts.scale()))
+        return Dataset(
+            EventLog.of(events, n_users, n_items), Meaning().with_scale_of(RatingCounts.of(events))
+        )
 
     def where(self, keep: Mask) -> "Dataset":
         """The data set of some of `log.events`."""

@@ -66,9 +66,11 @@ class GrowingLog:
         np.add.at(self.sizes, events["user"], 1)
         self.n_added = end
 
-    def clear(self, users: Indexes) -> None:
+    def rewrite(self, users: Indexes, events: Events) -> None:
+        """`events` become the whole histories of `users`."""
         self._hidden[users[users < len(self._hidden)]] = True
         self._latest[users], self.sizes[users] = -1, 0
+        self.append(events)
 
     def of_user(self, user: int) -> Events:
         if user < len(self._hidden) and self._latest[user] < 0 and not self._hidden[user]:

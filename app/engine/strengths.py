@@ -1,7 +1,7 @@
 """What events say about interest. Training and live histories both come through `Meaning.pairs`."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -56,6 +56,9 @@ class Meaning:
         """`events` are grouped by user and in time order."""
         return Pairs(*kernels.summarise(events, *self._kernel_arguments))
 
+    def with_scale_of(self, ratings: "RatingCounts") -> "Meaning":
+        return self if self.scale_declared else replace(self, scale=ratings.scale())
+
     @cached_property
     def _kernel_arguments(self) -> tuple[Events, float, float, float]:
         low, high = self.scale or (0.0, 0.0)
@@ -78,14 +81,21 @@ class RatingCounts:
         self._values = np.empty(0, np.float32)
         self._counts = np.empty(0, np.int64)
 
+    @staticmethod
+    def of(events: Events) -> "RatingCounts":
+        counts = RatingCounts()
+        counts.add(events["rating"])
+        return counts
+
     def __bool__(self) -> bool:
         return len(self._values) > 0
 
     def add(self, ratings: Floats, sign: int = 1) -> bool:
         """Whether there was any rating among them."""
-        values, counts = np.unique(ratings[~np.isnan(ratings)], return_counts=True)
-        if not len(values):
+        given = ratings[~np.isnan(ratings)]
+        if not len(given):
             return False
+        values, counts = np.unique(given, return_counts=True)
         merged, slots = np.unique(np.concatenate([self._values, values]), return_inverse=True)
         totals = np.bincount(slots, np.concatenate([self._counts, sign * counts])).astype(np.int64)
         self._values, self._counts = merged[totals > 0], totals[totals > 0]

@@ -1,0 +1,22 @@
+"""The `nextpick` command. Each command parses, calls and prints, and imports what it needs when it runs."""
+
+import sys
+
+import typer
+
+from app.domain.errors import NextpickError
+
+cli = typer.Typer(
+    help="A self-hosted recommendation service. Settings come from NEXTPICK_* variables or .env.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        cli()
+    except NextpickError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,56 @@
+"""What the commands share: opening the site, and printing."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import orjson
+import typer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from app.store.database import Database
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def open_database(**overrides: Any) -> "Database":
+    """The migrated database that the settings name."""
+    from app.settings import load_settings
+    from app.store.database import Database
+
+    return Database.open(load_settings(**overrides))
+
+
+def print_json(value: Any) -> None:
+    print(orjson.dumps(value, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY).decode())
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Cells are shown as plain text: neither markup nor a terminal's control codes take effect."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console(width=None if sys.stdout.isatty() else 400).print(table)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    return "" if value is None else re.sub("[\x00-\x1f\x7f-\x9f]", " ", str(value))
+
+
+def progress_bar() -> "Progress":
+    """On standard error, so that results can be piped."""
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    return Progress(*Progress.get_default_columns()[:3], TimeElapsedColumn(), console=Console(stderr=True))

@@ -1,0 +1,157 @@
+"""Connections and transactions, the same on SQLite and PostgreSQL."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+
+from app.domain.errors import InvalidError, UnavailableError
+from app.settings import PREFIX, Settings
+
+#: How long a write waits for another before the caller is told to retry.
+LOCK_SECONDS = 15
+_MIGRATION_LOCK = 0x6E657874
+
+
+class Database:
+    """Writers take turns, on both databases. That is what lets a follower read the feed by key."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        try:
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InvalidError(f"{PREFIX}DATA_DIR: {error}") from None
+        url = _url(settings)
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = _sqlite(url) if self.is_sqlite else _postgresql(url)
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Database":
+        """Connected and migrated."""
+        database = cls(settings)
+        database.migrate()
+        return database
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Sees one moment throughout, and blocks no one."""
+        with self.connect() as connection:
+            start = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            connection.exec_driver_sql(start)
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """Holds the write lock, and commits durably at the end. Keep it short."""
+        with self.connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT id FROM head FOR UPDATE"
+            )
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """For a single statement, or one that can't run in a transaction on SQLite."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
+            raise UnavailableError(f"The database is not available: {cause}") from error
+
+    def migrate(self) -> None:
+        """Safe when several processes start together."""
+        from alembic import command
+        from alembic.config import Config
+        from alembic.util import CommandError
+
+        config = Config()
+        config.set_main_option(
+            "script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%")
+        )
+        with self.connect() as connection:
+            lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+            connection.exec_driver_sql(lock)
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                raise InvalidError(
+                    f"The database belongs to a newer Nextpick or to another program ({error}). "
+                    f"Upgrade Nextpick, or point {PREFIX}DATABASE_URL at a database of its own."
+                ) from None
+            connection.commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def now() -> int:
+    """In the unit of the tables."""
+    return time.time_ns() // 1000
+
+
+def _url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        return URL.create("sqlite", database=str(settings.data_dir / "nextpick.db"))
+    try:
+        url = make_url(settings.database_url.get_secret_value())
+    except (exc.ArgumentError, ValueError):
+        raise InvalidError(f"{PREFIX}DATABASE_URL: is not a valid URL") from None
+    return url if url.drivername == "sqlite" else url.set(drivername="postgresql+psycopg")
+
+
+def _sqlite(url: URL) -> Engine:
+    arguments = {"timeout": LOCK_SECONDS, "isolation_level": None, "check_same_thread": False}
+    engine = create_engine(
+        url, connect_args=arguments, hide_parameters=True, max_overflow=40, pool_use_lifo=True
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        _use_wal(connection)
+        connection.execute("PRAGMA synchronous = FULL")  # Anything less can lose a commit with the power.
+        connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA journal_size_limit = 67108864")
+
+    return engine
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """The switch of a new file ignores the busy timeout, so processes that start together must retry."""
+    deadline = time.monotonic() + LOCK_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+def _postgresql(url: URL) -> Engine:
+    # Without these, a server that vanishes from the network leaves a call hanging for many minutes.
+    patience = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "10"}
+    try:
+        engine = create_engine(
+            url.set(query=patience | dict(url.query)),
+            hide_parameters=True,
+            pool_timeout=5,
+            pool_use_lifo=True,
+        )
+    except ModuleNotFoundError:
+        raise InvalidError(f"{PREFIX}DATABASE_URL: PostgreSQL needs the `postgres` extra installed") from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute(f"SET lock_timeout = '{LOCK_SECONDS}s'")
+        connection.commit()
+
+    return engine

@@ -1,0 +1,120 @@
+"""Appending events, and reading them back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
+
+from app.domain.events import Event
+from app.domain.fields import from_microseconds, to_microseconds
+from app.engine.arrays import EVENT, NO_TIME, Events
+from app.store import tables
+from app.store.bulk import chunks, insert_rows
+from app.store.database import now
+from app.store.head import take
+from app.store.names import ensure_keys, find_key
+
+#: The columns of the events table after `key`: user, item and type keys, time, rating, quantity, event id,
+#: recommendation id.
+Row = tuple[int, int, int, int | None, float | None, float, str | None, str | None]
+
+_columns = tables.events.c
+_FOR_ENGINE = select(
+    func.coalesce(_columns.time, NO_TIME),
+    *(_columns.user_key, _columns.item_key, _columns.type_key, _columns.rating, _columns.quantity),
+).order_by(_columns.key)
+_IN_RANGE = _FOR_ENGINE.where(_columns.key >= bindparam("first"), _columns.key < bindparam("end"))
+_STORED_ONCE = select(_columns.user_key, _columns.item_key, _columns.type_key, _columns.event_id).where(
+    _columns.event_id.in_(bindparam("ids", expanding=True))
+)
+
+
+def append(connection: Connection, events: Sequence[Event]) -> list[bool]:
+    """For each event, whether it was stored: false for a repeat of an `event_id`."""
+    type_names = [event.type_name for event in events]
+    users = ensure_keys(connection, tables.users, (event.user_id for event in events))
+    items = ensure_keys(connection, tables.items, (event.item_id for event in events))
+    types = ensure_keys(connection, tables.types, type_names)
+    arrival = now()
+    rows: list[Row] = [
+        (
+            users[event.user_id],
+            items[event.item_id],
+            types[type_name],
+            to_microseconds(event.timestamp) if event.timestamp else arrival,
+            event.rating,
+            1.0 if event.quantity is None else event.quantity,
+            event.event_id,
+            event.recommendation_id,
+        )
+        for event, type_name in zip(events, type_names, strict=True)
+    ]
+    return append_rows(connection, rows)
+
+
+def append_rows(connection: Connection, rows: Sequence[Row]) -> list[bool]:
+    """The one way in for events. Needs the write lock."""
+    known: set[tuple[Any, ...]] = set()
+    for chunk in chunks(list({row[6] for row in rows} - {None})):
+        known.update(map(tuple, connection.execute(_STORED_ONCE, {"ids": chunk})))
+
+    def is_new(row: Row) -> bool:
+        identity = (*row[:3], row[6])
+        repeated = identity in known
+        known.add(identity)
+        return not repeated
+
+    stored = [row[6] is None or is_new(row) for row in rows]
+    if fresh := [row for row, new in zip(rows, stored, strict=True) if new]:
+        first = take(connection, "events", len(fresh))
+        insert_rows(connection, tables.events, [(key, *row) for key, row in enumerate(fresh, first)])
+    return stored
+
+
+def read_range(connection: Connection, first: int, end: int) -> Events:
+    return _array(connection, _IN_RANGE, first=first, end=end)
+
+
+def read_users(connection: Connection, users: Sequence[int]) -> Events:
+    return _array(connection, _FOR_ENGINE.where(_columns.user_key.in_(users)))
+
+
+def _array(connection: Connection, statement: Select[Any], **values: int) -> Events:
+    with connection.execute(statement, values) as result:
+        return np.array(result.cursor.fetchall(), EVENT)  # The driver's own tuples: twice as fast.
+
+
+def with_ids(*conditions: ColumnElement[bool]) -> Select[Any]:
+    """The key, then the fields of `Event`, with the time in microseconds."""
+    return (
+        select(
+            _columns.key,
+            tables.users.c.id.label("user_id"),
+            tables.items.c.id.label("item_id"),
+            tables.types.c.id.label("type"),
+            *(_columns.rating, _columns.quantity, _columns.time.label("timestamp")),
+            *(_columns.event_id, _columns.recommendation_id),
+        )
+        .join(tables.users, tables.users.c.key == _columns.user_key)
+        .join(tables.items, tables.items.c.key == _columns.item_key)
+        .join(tables.types, tables.types.c.key == _columns.type_key)
+        .where(*conditions)
+    )
+
+
+def page_of_user(
+    connection: Connection, user_id: str, before: int | None, limit: int
+) -> tuple[list[dict[str, Any]], int | None]:
+    """A user's events, the last stored first, and the `before` of the next page."""
+    user = find_key(connection, tables.users, user_id)
+    if user is None:
+        return [], None
+    statement = with_ids(_columns.user_key == user, *([] if before is None else [_columns.key < before]))
+    rows = connection.execute(statement.order_by(_columns.key.desc()).limit(limit + 1)).all()
+    events = [row._asdict() for row in rows[:limit]]
+    for event in events:
+        del event["key"]
+        if event["timestamp"] is not None:
+            event["timestamp"] = from_microseconds(event["timestamp"])
+    return events, rows[limit - 1].key if len(rows) > limit else None

@@ -1,0 +1,143 @@
+"""Immutable folders of `.npy` arrays with a JSON manifest: how models and snapshots are kept. No pickle."""
+
+import dataclasses
+import importlib
+import json
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from app.domain.errors import NextpickError
+
+FORMAT = 1
+_MANIFEST = "manifest.json"
+_UNFINISHED = ".unfinished"
+
+
+class DamagedFolderError(NextpickError):
+    """A saved folder is missing, cut short or altered."""
+
+
+def stage(parent: Path, value: Any) -> Path:
+    """Writes and syncs a value beside the finished folders. `publish` then gives it its name."""
+    folder = parent / (secrets.token_hex(8) + _UNFINISHED)
+    folder.mkdir(parents=True)
+    try:
+        arrays: dict[int, tuple[str, np.ndarray]] = {}
+        tree = _encode(value, arrays)
+        for name, array in arrays.values():
+            np.save(folder / name, array, allow_pickle=False)
+        files = {
+            name: {"bytes": (folder / name).stat().st_size, "crc32": _checksum(folder / name)}
+            for name, _ in arrays.values()
+        }
+        (folder / _MANIFEST).write_text(json.dumps({"format": FORMAT, "files": files, "value": tree}))
+        for path in (*folder.iterdir(), folder):
+            sync(path)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return folder
+
+
+def publish(staged: Path) -> str:
+    """Call it, like `prune`, under the database's write lock, and record the name in that transaction."""
+    folder = staged.rename(staged.with_suffix(""))
+    sync(folder.parent)
+    return folder.name
+
+
+def prune(parent: Path, keep: Collection[str | None]) -> None:
+    """Removes every other folder, finished or not. A process that has one mapped can go on using it."""
+    for folder in parent.glob("*"):
+        if folder.name not in keep:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def verify(folder: Path, contents: bool = True) -> Any:
+    """Checks the files' sizes and `contents`, as kernels trust every index in them. Gives the manifest."""
+    try:
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        if manifest["format"] != FORMAT:
+            raise ValueError(f"it has format {manifest['format']}, and this Nextpick reads format {FORMAT}")
+        for name, file in manifest["files"].items():
+            path = folder / name
+            if path.stat().st_size != file["bytes"] or (contents and _checksum(path) != file["crc32"]):
+                raise ValueError(f"{name} is cut short or altered")
+    except (OSError, ValueError, KeyError) as error:
+        raise DamagedFolderError(f"{folder} can't be used: {error}") from None
+    return manifest
+
+
+def load(folder: Path) -> Any:
+    """The saved value, with its arrays mapped and shared between processes."""
+    manifest = verify(folder)
+    try:
+        # Copy-on-write, as numba would compile each kernel a second time for read-only arrays.
+        arrays = {name: np.asarray(np.load(folder / name, mmap_mode="c")) for name in manifest["files"]}
+        return _decode(manifest["value"], arrays)
+    except (OSError, ValueError, TypeError, KeyError, ImportError, AttributeError) as error:
+        raise DamagedFolderError(f"{folder} can't be used: {error}") from None
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _encode(value: Any, arrays: dict[int, tuple[str, np.ndarray]]) -> Any:
+    if isinstance(value, np.ndarray):
+        return {"array": arrays.setdefault(id(value), (f"{len(arrays)}.npy", value))[0]}
+    if isinstance(value, np.generic):
+        return {"scalar": value.item(), "dtype": value.dtype.name}
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+        return {"class": f"{type(value).__module__}:{type(value).__name__}", **_encode(fields, arrays)}
+    if isinstance(value, dict):
+        return {"fields": {name: _encode(part, arrays) for name, part in value.items()}}
+    if type(value) in (tuple, list):
+        return [_encode(part, arrays) for part in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise TypeError(f"a {type(value).__name__} can't be saved")
+
+
+def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
+    match node:
+        case list():
+            return tuple(_decode(part, arrays) for part in node)
+        case {"array": name}:
+            return arrays[name]
+        case {"scalar": value, "dtype": dtype}:
+            return np.dtype(dtype).type(value)
+        case {"class": path, "fields": fields}:
+            return _own_dataclass(path)(**_decode({"fields": fields}, arrays))
+        case {"fields": fields}:
+            return {name: _decode(part, arrays) for name, part in fields.items()}
+    return node
+
+
+def _own_dataclass(path: str) -> Any:
+    """A manifest can name nothing but our own plain data, so opening one runs no foreign code."""
+    module, _, name = path.partition(":")
+    found = getattr(importlib.import_module(module), name) if module.startswith("app.") else None
+    if not dataclasses.is_dataclass(found):
+        raise TypeError(f"{path} is no part of a model")
+    return found

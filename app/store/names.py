@@ -1,0 +1,46 @@
+"""Ids and their keys, for users, items and event types."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection, Select, Table, bindparam, select
+
+from app.store.bulk import chunks, insert_rows
+from app.store.head import take
+
+
+@cache
+def _lookup(table: Table) -> Select[Any]:
+    return select(table.c.id, table.c.key).where(table.c.id.in_(bindparam("ids", expanding=True)))
+
+
+def find_keys(connection: Connection, table: Table, ids: Iterable[str]) -> dict[str, int]:
+    keys: dict[str, int] = {}
+    for chunk in chunks(list(ids)):
+        keys.update(connection.execute(_lookup(table), {"ids": chunk}).all())  # type: ignore[arg-type]
+    return keys
+
+
+def find_key(connection: Connection, table: Table, name: str) -> int | None:
+    return find_keys(connection, table, [name]).get(name)
+
+
+def ensure_keys(connection: Connection, table: Table, ids: Iterable[str]) -> dict[str, int]:
+    """The key of each id; new ones are made in order of first appearance. Needs the write lock."""
+    distinct = dict.fromkeys(ids)
+    keys = find_keys(connection, table, distinct)
+    if new := [name for name in distinct if name not in keys]:
+        rows = list(enumerate(new, take(connection, table.name, len(new))))
+        insert_rows(connection, table, rows)
+        keys.update((name, key) for key, name in rows)
+    return keys
+
+
+def ids_from(connection: Connection, table: Table, first: int, end: int) -> list[str]:
+    """The ids with keys in this range, with an empty string for each erased one."""
+    ids = [""] * (end - first)
+    if ids:
+        for key, name in connection.execute(select(table).where(table.c.key >= first, table.c.key < end)):
+            ids[key - first] = name
+    return ids
