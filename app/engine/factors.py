@@ -1,48 +1,21 @@
-"""What every factor model shares: tables of vectors, similar items and users, and predicted ratings."""
+"""What every factor model shares: lists from a folded-in history, similar items and users, and ratings."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 
-from app.engine.arrays import Floats, Indexes
+from app.engine.arrays import Floats, Indexes, Mask, Offsets
+from app.engine.kernels import ridge, scan
+from app.engine.kernels.vectors import aligned_zeros
 from app.engine.least_squares import Objective, Ridge
-from app.engine.model import RankingModel, RatingModel
-from app.engine.scores import NO_OPINION, NO_SCORES, DenseScores, Scores
+from app.engine.model import Histories, RankingModel, RatingModel
+from app.engine.scores import NO_OPINION, NO_SCORES, Scores
 from app.engine.strengths import History
+from app.engine.table import Table
 from app.engine.trending import Trending
-
-SHRINKAGE = 5
-
-
-@dataclass(frozen=True)
-class Table:
-    """One vector and bias for each index."""
-
-    vectors: Floats
-    #: `NO_OPINION` for a row with no training events.
-    biases: Floats
-
-    @staticmethod
-    def of(vectors: Floats, counts: Indexes, biases: Floats | None = None) -> "Table":
-        known = np.where(counts > 0, 0 if biases is None else biases, NO_OPINION).astype(np.float32)
-        return Table(np.ascontiguousarray(vectors * (counts > 0)[:, None], np.float32), known)
-
-    @staticmethod
-    def of_directions(vectors: Floats, counts: Indexes) -> "Table":
-        norms = np.linalg.norm(vectors, axis=1)
-        gains = np.sqrt(counts / (counts + SHRINKAGE)) / np.maximum(norms, 1e-30)
-        return Table.of(vectors * gains[:, None].astype(np.float32), counts * (norms > 0))
-
-    def knows(self, indexes: Indexes) -> np.ndarray:
-        return DenseScores(self.biases).at(indexes) > NO_OPINION
-
-    def dot(self, query: Floats, offset: float = 0.0) -> Scores:
-        return DenseScores(self.vectors @ query.astype(np.float32) + self.biases + np.float32(offset))
-
-    def cosine(self, query: Floats) -> Scores:
-        norm = np.linalg.norm(query)
-        return self.dot(query / norm) if norm > 0 else NO_SCORES
 
 
 @dataclass(frozen=True)
@@ -52,7 +25,10 @@ class Factors:
     user_directions: Table
 
     @staticmethod
-    def of(matrix, users: Floats, items: Floats, item_biases: Floats | None = None) -> "Factors":  # type: ignore[no-untyped-def]
+    def of(
+        matrix: sparse.csr_array, users: Floats, items: Floats, item_biases: Floats | None = None
+    ) -> "Factors":
+        """From the vectors that were fitted to `matrix`, users × items. Biases play no part in likeness."""
         counts = np.bincount(matrix.indices, minlength=len(items)).astype(np.int32)
         return Factors(
             Table.of(items, counts, item_biases),
@@ -62,21 +38,43 @@ class Factors:
 
     def interest(self, history: History) -> tuple[Indexes, Floats]:
         """The items of a history that show interest and were trained on, with their strengths."""
-        keep = (history.strengths > 0) & self.items.knows(history.items)
-        return history.items[keep], history.strengths[keep]
+        starts = np.array([0, len(history.items)])
+        return ridge.known_interest(starts, history.items, history.strengths, self.items.biases)[1:]
 
 
 @dataclass(frozen=True)
 class FactorRanking(RankingModel):
+    """A model of this kind need only say how a history becomes a vector."""
+
     factors: Factors
 
     @abstractmethod
     def fold_in(self, items: Indexes, strengths: Floats) -> tuple[Floats, float]:
         """A user's vector and bias. There is at least one item, and all were trained on."""
 
+    def fold_in_each(self, starts: Offsets, items: Indexes, strengths: Floats) -> tuple[Floats, Floats]:
+        """`fold_in` of each sparse row that is not empty."""
+        vectors = np.zeros((len(starts) - 1, self.factors.items.vectors.shape[1]), np.float32)
+        biases = np.zeros(len(vectors), np.float32)
+        for row, (first, end) in enumerate(pairwise(starts.tolist())):
+            if end > first:
+                vectors[row], biases[row] = self.fold_in(items[first:end], strengths[first:end])
+        return vectors, biases
+
     def score(self, history: History, trending: Trending) -> Scores:
         items, strengths = self.factors.interest(history)
         return self.factors.items.dot(*self.fold_in(items, strengths)) if len(items) else NO_SCORES
+
+    def best_for_each(
+        self, histories: Histories, trending: Trending, eligible: Mask, indexes: Indexes, scores: Floats
+    ) -> None:
+        table, (starts, pairs, struck) = self.factors.items, histories
+        interest = ridge.known_interest(starts, pairs.items, pairs.strengths, table.biases)
+        vectors, biases = self.fold_in_each(*interest)
+        biases[np.diff(interest[0]) == 0] = NO_OPINION
+        scan.best_for_each(
+            *table.arrays, vectors, biases, eligible, starts, pairs.items, struck, indexes, scores
+        )
 
     def similar_items(self, item: int) -> Scores:
         directions = self.factors.item_directions
@@ -91,34 +89,40 @@ class FactorRanking(RankingModel):
 
 @dataclass(frozen=True)
 class FactorRating(RatingModel):
+    """An item's offset + its vector · the user's, which a ridge regression finds from their live ratings."""
+
     mean: float
-    item_biases: Floats
+    #: Padded, and turned for `ridge`. With biases the component after the factors is 1. The last row of this
+    #: and of `offsets` stands for every item that is newer than the model.
+    vectors: Floats
+    offsets: Floats
     ridge: Ridge
+    factors: int
+    #: Whether the vectors describe departures from the mean, so that a zero vector is a fair guess.
+    centred: bool
 
     @staticmethod
     def of(
         vectors: Floats, objective: Objective, mean: float, item_biases: Floats | None = None
     ) -> "FactorRating":
-        diagonal, axes = objective.diagonal(vectors)
-        design, known = (vectors @ axes).astype(np.float32), vectors.any(axis=1)
-        if objective.bias_regularization is not None:
-            design = np.column_stack([design, np.ones(len(design), np.float32)])
-            diagonal = np.append(diagonal, np.float32(0))
-        offsets = np.where(known, 0, mean) if item_biases is None else mean + item_biases
+        """An item with no ratings has a zero vector. Without `item_biases` the vectors give whole ratings."""
+        (count, factors), rated = vectors.shape, vectors.any(axis=1)
+        padded, offsets = aligned_zeros(count + 1, factors + objective.biased), np.full(count + 1, mean)
+        padded[:count, :factors] = vectors
+        solver, axes = Ridge.of(objective, padded.T @ padded, factors, int(rated.sum()))
+        padded[:] = padded @ axes
+        padded[:, factors : factors + objective.biased] = 1
+        offsets[:count] = np.where(rated, 0, mean) if item_biases is None else mean + item_biases
         return FactorRating(
-            mean, offsets.astype(np.float32), Ridge(objective, design, diagonal, int(known.sum()))
+            mean, padded, offsets.astype(np.float32), solver, factors, item_biases is not None
         )
 
     def predict(self, history: History, items: Indexes) -> Floats:
-        n = len(self.item_biases)
-        keep = ~np.isnan(history.ratings) & (history.items < n)
-        rated, biased = history.items[keep], self.ridge.objective.bias_regularization is not None
-        if not len(rated) and not biased:
+        newer, rows = len(self.offsets) - 1, ~np.isnan(history.ratings)
+        rated, items = np.minimum(history.items[rows], newer), np.minimum(items, newer)
+        targets = history.ratings[rows] - self.offsets[rated]
+        user = self.ridge.solve(self.vectors, np.array([0, len(rated)]), rated, targets)[0]
+        if not self.centred and not self.vectors[rated].any():
             return np.full(len(items), self.mean, np.float32)
-        x = self.ridge.solve(
-            rated, np.ones(len(rated), np.float32), history.ratings[keep] - self.item_biases[rated]
-        )
-        found = np.full(len(items), self.mean + (x[-1] if biased else 0), np.float32)
-        known = items[items < n]
-        found[items < n] = self.item_biases[known] + self.ridge.vectors[known] @ x
-        return found
+        predictions: Floats = self.offsets[items] + np.einsum("ij,j->i", self.vectors[items], user)
+        return predictions

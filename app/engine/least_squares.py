@@ -1,97 +1,159 @@
 """The one weighted solver: alternating least squares, and the fold-in of a live history."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from app.domain.errors import TrainingError
-from app.engine.arrays import Floats, Indexes
+from app.engine.arrays import Floats, Indexes, Offsets
 from app.engine.fitting import Run
 from app.engine.kernels import ridge
 from app.engine.kernels.threads import in_parallel, row_ranges
+from app.engine.kernels.vectors import Rows, aligned_zeros, as_rows
+
+#: Training starts each row from its last solution, so a few steps keep up with an exact solver.
+_TRAINING_STEPS = 2
+_FOLD_IN_STEPS, _FOLD_IN_TOLERANCE = 200, 1e-4
+_CELLS_A_TASK = 100_000
 
 
 @dataclass(frozen=True)
 class Objective:
+    """Σ weight × (target − user · item)² over all cells, plus a penalty on each vector's squared length."""
+
     regularization: float
+    #: The penalty is `regularization` × the summed weight of the row's cells to this power (Rendle et al.,
+    #: 2021). For ratings alone, 1 gives λ·n.
     frequency_scaling: float = 0.0
+    #: The weight of a cell with no value. Its target is 0.
     unobserved_weight: float = 0.0
+    #: The penalty on a squared bias; None for no biases. With them, `unobserved_weight` draws the product
+    #: of the vectors to 0 in every cell, and leaves the biases alone.
     bias_regularization: float | None = None
+    #: None: a value is a target of weight 1. Otherwise it is a strength: target 1, weight 1 + alpha × value.
+    alpha: float | None = None
 
-    def penalties(self, weight, count, n_columns):  # type: ignore[no-untyped-def]
-        total = weight + self.unobserved_weight * (n_columns - count)
-        return self.regularization * total**self.frequency_scaling + 1e-9
-
-    def diagonal(self, vectors: Floats) -> tuple[Floats, Floats]:
-        values, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
-        return (self.unobserved_weight * values.clip(0)).astype(np.float32), axes.astype(np.float32)
+    @property
+    def biased(self) -> bool:
+        return self.bias_regularization is not None
 
 
 @dataclass(frozen=True)
 class Ridge:
-    objective: Objective
-    vectors: Floats
-    diagonal: Floats
-    n_known: int
+    """Finds the best vector for a row, against the other side's vectors. The fields are `improve`'s."""
 
-    def solve(self, items: Indexes, weights: Floats, targets: Floats) -> Floats:
-        o = self.objective
-        own = self.diagonal + np.float32(o.penalties(float(weights.sum()), len(items), self.n_known))
-        if o.bias_regularization is not None:
-            own[-1] = o.bias_regularization + 1e-9
-        x = np.zeros(len(own), np.float32)
-        counted = o.unobserved_weight if o.bias_regularization is None else 0.0
-        ridge.improve(x, self.vectors, items, weights, targets, counted, own, 100, 1e-5)
-        return x
+    shape: Floats
+    terms: Floats
+
+    @staticmethod
+    def of(objective: Objective, gram: Floats, factors: int, count: int) -> tuple["Ridge", Floats]:
+        """From the Gram matrix of `count` padded vectors, which must then be multiplied by the second result.
+
+        With biases, the component after the factors holds 1 in those vectors, and the bias in a solution.
+        """
+        if not np.isfinite(gram).all():
+            raise TrainingError("The factors overflowed. Raise `regularization`, or lower `alpha`.")
+        axes, shape = np.eye(len(gram), dtype=np.float32), np.zeros((3, len(gram)), np.float32)
+        squares, directions = np.linalg.eigh(gram[:factors, :factors].astype(np.float64))
+        squares, axes[:factors, :factors] = squares[::-1].clip(0), directions[:, ::-1]
+        unobserved = objective.unobserved_weight
+        shape[ridge.SHARED, :factors], shape[ridge.SHARED, factors:] = unobserved * squares, 1
+        shape[ridge.PENALISED, :factors], shape[ridge.SPREAD, :factors] = 1, squares / max(count, 1)
+        if objective.biased:
+            shape[ridge.SHARED, factors], shape[ridge.SPREAD, factors] = objective.bias_regularization, 1
+        terms = [
+            objective.alpha or 0, objective.alpha is None, 0 if objective.biased else unobserved, unobserved,
+            unobserved * count, objective.regularization, objective.frequency_scaling,
+        ]  # fmt: skip
+        return Ridge(shape, np.array(terms, np.float32)), axes
+
+    def solve(self, fixed: Floats, starts: Offsets, columns: Indexes, values: Floats) -> Floats:
+        """A vector for each sparse row; zero for an empty one."""
+        solutions = np.zeros((len(starts) - 1, fixed.shape[1]), np.float32)
+        ridge.improve(
+            as_rows(solutions), starts, columns, values, as_rows(fixed), self.rows, self.terms,
+            _FOLD_IN_STEPS, _FOLD_IN_TOLERANCE,
+        )  # fmt: skip
+        return solutions
+
+    @cached_property
+    def rows(self) -> Rows:
+        return as_rows(self.shape)
+
+
+class Solution(NamedTuple):
+    """Padded vectors, turned for `ridge`. With biases, the component after the factors holds them."""
+
+    users: Floats
+    items: Floats
+    #: Folds a user in against `items`.
+    ridge: Ridge
 
 
 def alternate(
-    matrix: sparse.csr_array,
-    ratings: bool,
-    o: Objective,
-    users: Floats,
-    items: Floats,
-    iterations: int,
-    run: Run,
-) -> tuple[Floats, Floats]:
-    biased = o.bias_regularization is not None
-    k = users.shape[1] - biased
-    sides, matrices = [users, items], [matrix, matrix.T.tocsr()]
-    counts = [np.diff(m.indptr) for m in matrices]
-    penalties = [
-        o.penalties(counts[s] if ratings else matrices[s].sum(axis=1), counts[s], (counts[1 - s] > 0).sum())
-        for s in (0, 1)
-    ]
-    ones = np.ones(matrix.nnz, np.float32)
-    for s in (0, 1):
-        sides[s][counts[s] == 0] = 0
-    for iteration in range(iterations):
-        for s in (1, 0):
-            m, rows, fixed = matrices[s], sides[s], sides[1 - s]
-            diagonal, axes = o.diagonal(fixed[:, :k])
-            rows[:, :k], fixed[:, :k] = rows[:, :k] @ axes, fixed[:, :k] @ axes
-            weights, targets = (ones, m.data) if ratings else (m.data, ones)
-            penalised = np.ones(k + biased, np.float32)
-            loss = penalties[1 - s] @ np.square(fixed[:, :k]).sum(axis=1)
-            if biased:
-                targets = targets - fixed[:, k][m.indices]
-                loss += o.bias_regularization * np.square(fixed[:, k]).sum()
-                fixed = fixed.copy()
-                fixed[:, k], penalised[k] = 1, 0
-                diagonal = np.append(diagonal, np.float32((o.bias_regularization or 0) + 1e-9))
-            arguments = (
-                fixed, m.indptr, m.indices, weights, targets, 0.0 if biased else o.unobserved_weight, diagonal,
-                penalised, penalties[s].astype(np.float32), 3,
+    matrix: sparse.csr_array, objective: Objective, start: Floats, iterations: int, run: Run
+) -> Solution:
+    """Fits users × items from the items' vectors `start`, and reports the loss for each stored cell."""
+    factors = start.shape[1]
+    users, items = (_Side(side, factors, objective, run.threads) for side in (matrix, matrix.T.tocsr()))
+    items.vectors[:, :factors] = start * (np.diff(items.starts) > 0)[:, None]
+    with threadpool_limits(1), np.errstate(all="ignore"):  # The threads are ours; overflow is caught below.
+        items.gram = items.vectors.T @ items.vectors
+        solver = users.improve(items, 2 * _TRAINING_STEPS)
+        for iteration in range(iterations):
+            items.improve(users, _TRAINING_STEPS)
+            solver = users.improve(items, _TRAINING_STEPS)
+            run.report((iteration + 1) / iterations, (users.loss + items.penalty) / matrix.nnz)
+    return Solution(users.vectors, items.vectors, solver)
+
+
+class _Side:
+    """The users or the items, while they are fitted."""
+
+    def __init__(self, matrix: sparse.csr_array, factors: int, objective: Objective, threads: int) -> None:
+        self._factors, self._objective, self._threads = factors, objective, threads
+        self.starts = matrix.indptr.astype(np.int64)
+        self._columns, self._values = matrix.indices.astype(np.int32, copy=False), matrix.data
+        self._count = int(np.count_nonzero(np.diff(self.starts)))
+        # The same tasks on any number of threads, so that the sums come out the same.
+        self._tasks = row_ranges(self.starts, min(256, 4 + matrix.nnz // _CELLS_A_TASK), row_cost=20)
+        self.vectors = aligned_zeros(matrix.shape[0], factors + objective.biased)
+        self.gram = np.zeros((self.vectors.shape[1],) * 2, np.float32)
+        #: The loss of every cell with this side's penalties, and those penalties alone.
+        self.loss = self.penalty = 0.0
+
+    def improve(self, other: "_Side", steps: int) -> Ridge:
+        """Turning both sides alike changes no prediction, and makes the other's Gram matrix diagonal."""
+        objective, bias = self._objective, self._factors
+        solver, axes = Ridge.of(objective, other.gram, self._factors, other._count)
+        in_parallel(lambda task: other._turn(axes, *task), other._tasks, self._threads)
+        if objective.biased:
+            biases, other.vectors[:, bias] = other.vectors[:, bias].copy(), 1
+
+        def solve(task: tuple[int, int]) -> tuple[float, float, Floats]:
+            vectors, starts = self._turn(axes, *task), self.starts[task[0] : task[1] + 1]
+            columns, values = self._columns[starts[0] : starts[-1]], self._values[starts[0] : starts[-1]]
+            losses = ridge.improve(
+                as_rows(vectors), starts - starts[0], columns,
+                values - biases.take(columns) if objective.biased else values, as_rows(other.vectors),
+                solver.rows, solver.terms, steps, 0.0,
             )  # fmt: skip
-            loss += sum(
-                in_parallel(
-                    lambda part: ridge.improve_rows(rows, *part, *arguments),  # noqa: B023
-                    row_ranges(m.indptr, 8 * run.threads),
-                    run.threads,
-                )
-            )
-            if not np.isfinite(loss):
-                raise TrainingError("ALS overflowed. Lower `alpha` or raise `regularization`.")
-        run.report((iteration + 1) / iterations, loss / matrix.nnz)
-    return users, items
+            return *losses, vectors.T @ vectors
+
+        losses, penalties, grams = zip(*in_parallel(solve, self._tasks, self._threads), strict=True)
+        self.loss, self.penalty, self.gram = sum(losses), sum(penalties), sum(grams[1:], grams[0])
+        if objective.biased:
+            other.vectors[:, bias] = biases
+            self.penalty += solver.shape[ridge.SHARED, bias] * self.gram[bias, bias]
+        if not np.isfinite(self.loss):
+            raise TrainingError("The factors overflowed. Raise `regularization`, or lower `alpha`.")
+        return solver
+
+    def _turn(self, axes: Floats, first: int, end: int) -> Floats:
+        vectors = self.vectors[first:end]
+        vectors[:] = vectors @ axes
+        return vectors

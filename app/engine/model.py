@@ -6,11 +6,23 @@ more such dataclasses. That is all it takes to be saved and mapped. Never write 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from app.engine.arrays import Floats, Indexes
+from app.engine.arrays import Floats, Indexes, Mask, Offsets
 from app.engine.scores import Scores
-from app.engine.strengths import History, Scale
+from app.engine.strengths import History, Pairs, Scale
 from app.engine.trending import Trending
+
+
+class Histories(NamedTuple):
+    """Several users' pairs, and those of them whose item must stay off that user's list."""
+
+    starts: Offsets
+    pairs: Pairs
+    struck: Mask
+
+    def of(self, row: int) -> History:
+        return self.pairs.select(slice(self.starts[row], self.starts[row + 1]))
 
 
 class RankingModel(ABC):
@@ -27,6 +39,18 @@ class RankingModel(ABC):
     @abstractmethod
     def similar_users(self, history: History) -> Scores:
         """The users trained on, by likeness to a history, at most 1."""
+
+    def best_for_each(
+        self, histories: Histories, trending: Trending, eligible: Mask, indexes: Indexes, scores: Floats
+    ) -> None:
+        """Fills each history's row of `indexes` and `scores` with its best personal scores, if any."""
+        for row in range(len(indexes)):
+            history, allowed = histories.of(row), eligible.copy()
+            own = history.items[histories.struck[histories.starts[row] : histories.starts[row + 1]]]
+            allowed[own[own < len(allowed)]] = False
+            if (opinion := self.score(history, trending)).personal:
+                kept, values = opinion.best(allowed, indexes.shape[1])
+                indexes[row, : len(kept)], scores[row, : len(kept)] = kept, values
 
     def signals(self, history: History, trending: Trending, items: Indexes) -> dict[str, Floats]:
         """Named parts that add up to the scores of `items`."""

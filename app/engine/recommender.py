@@ -50,7 +50,11 @@ class Recommender:
         return np.full(len(items), (own.sum() + sum(scale) / 2) / (len(own) + 1), np.float32)
 
 
+def struck(history: History, exclude_seen: bool) -> Mask:
+    """The pairs whose item stays off the user's list: what they disliked, and what they have seen."""
+    return history.seen | history.disliked if exclude_seen else history.disliked
+
+
 def exclude_own(eligible: Mask, history: History, exclude_seen: bool) -> None:
-    """Strikes what the user disliked, and what they have seen."""
-    items = history.items[history.seen | history.disliked if exclude_seen else history.disliked]
+    items = history.items[struck(history, exclude_seen)]
     eligible[items[items < len(eligible)]] = False

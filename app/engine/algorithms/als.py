@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from app.engine.arrays import Floats, Indexes
+from app.engine.arrays import Floats, Indexes, Offsets
+from app.engine.baseline import with_values
 from app.engine.dataset import Dataset
 from app.engine.factors import FactorRanking, FactorRating, Factors
 from app.engine.fitting import Algorithm, Form, Params, Run
@@ -39,32 +40,29 @@ class AlsRatingParams(Params):
 
 @dataclass(frozen=True)
 class AlsRanking(FactorRanking):
+    """Its vectors are padded with zeros beyond `n_factors`."""
+
     ridge: Ridge
-    alpha: float
+    n_factors: int
 
     def fold_in(self, items: Indexes, strengths: Floats) -> tuple[Floats, float]:
-        return self.ridge.solve(items, 1 + self.alpha * strengths, np.ones(len(items), np.float32)), 0.0
+        starts = np.array([0, len(items)])
+        return self.ridge.solve(self.factors.items.vectors, starts, items, strengths)[0], 0.0
 
-
-def _start(data: Dataset, width: int, seed: int) -> tuple[Floats, Floats]:
-    random = np.random.default_rng(seed)
-    return (
-        0.1 * random.standard_normal((data.n_users, width), np.float32),
-        np.zeros((data.n_items, width), np.float32),
-    )
+    def fold_in_each(self, starts: Offsets, items: Indexes, strengths: Floats) -> tuple[Floats, Floats]:
+        vectors = self.ridge.solve(self.factors.items.vectors, starts, items, strengths)
+        return vectors, np.zeros(len(vectors), np.float32)
 
 
 def fit_ranking(data: Dataset, params: AlsParams, run: Run) -> AlsRanking:
-    objective = Objective(params.regularization, params.frequency_scaling, params.unobserved_weight)
-    weights = data.interest.copy()
-    weights.data = 1 + params.alpha * weights.data
-    users, items = alternate(
-        weights, False, objective, *_start(data, params.factors, params.seed), params.iterations, run
+    objective = Objective(
+        params.regularization, params.frequency_scaling, params.unobserved_weight, alpha=params.alpha
     )
-    diagonal, axes = objective.diagonal(items)
-    factors = Factors.of(weights, users @ axes, items @ axes)
-    ridge = Ridge(objective, factors.items.vectors, diagonal, int(np.isfinite(factors.items.biases).sum()))
-    return AlsRanking(factors, ridge, params.alpha)
+    last = run.previous
+    earlier = last.factors.items.vectors[:, : last.n_factors] if isinstance(last, AlsRanking) else None
+    start = _start(data.n_items, params.factors, params.seed, earlier)
+    users, items, ridge = alternate(data.interest, objective, start, params.iterations, run)
+    return AlsRanking(Factors.of(data.interest, users, items), ridge, params.factors)
 
 
 def fit_rating(data: Dataset, params: AlsRatingParams, run: Run) -> FactorRating:
@@ -74,13 +72,23 @@ def fit_rating(data: Dataset, params: AlsRatingParams, run: Run) -> FactorRating
         params.unobserved_weight,
         params.bias_regularization if params.biases else None,
     )
-    ratings, mean = data.ratings.copy(), float(data.ratings.data.mean())
-    ratings.data -= mean * params.biases
-    start = _start(data, params.factors + params.biases, params.seed)
-    _, items = alternate(ratings, True, objective, *start, params.iterations, run)
-    return FactorRating.of(
-        items[:, : params.factors], objective, mean, items[:, -1] if params.biases else None
-    )
+    mean, last = float(data.ratings.data.mean(dtype=np.float64)), run.previous
+    ratings = with_values(data.ratings, data.ratings.data - mean * params.biases)
+    earlier = last.vectors[:-1, : last.factors] if isinstance(last, FactorRating) else None
+    start = _start(data.n_items, params.factors, params.seed, earlier)
+    items = alternate(ratings, objective, start, params.iterations, run).items
+    biases = items[:, params.factors] if params.biases else None
+    return FactorRating.of(items[:, : params.factors], objective, mean, biases)
+
+
+def _start(n_items: int, factors: int, seed: int, earlier: Floats | None) -> Floats:
+    """Noise, plus the last model's vectors. Without noise, a factor that it left unused could never grow."""
+    start: Floats = (np.random.default_rng(seed).random((n_items, factors), np.float32) - 0.5) / factors**0.5
+    if earlier is not None:
+        shared = earlier[:n_items, :factors]
+        start *= 0.1
+        start[: len(shared), : shared.shape[1]] += shared
+    return start
 
 
 ALS = Algorithm(

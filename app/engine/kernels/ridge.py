@@ -1,62 +1,94 @@
-"""Weighted ridge regressions by preconditioned conjugate gradient."""
+"""Weighted ridge regressions, one for each row of a sparse matrix, by conjugate gradient."""
 
 import numpy as np
 
-from app.engine.arrays import Floats, Indexes
-from app.engine.kernels.jit import summing_kernel
+from app.engine.arrays import Floats, Indexes, Offsets
+from app.engine.kernels.jit import kernel
+from app.engine.kernels.vectors import Rows, dot, load, prefetch, store
+
+#: The rows of `shape`: the diagonal that all regressions share, 1 for each component that takes the
+#: penalty, and the mean square of each component of the fixed vectors.
+SHARED, PENALISED, SPREAD = range(3)
+#: The places in `terms`. A cell with value v weighs 1 + ALPHA·v, and its target is v if RATED, else 1.
+#: COUNTED is the weight that the shared diagonal has given it already. A row's penalty is
+#: REGULARIZATION × (ABSENT + the sum of its weights beyond UNOBSERVED) ^ SCALING.
+ALPHA, RATED, COUNTED, UNOBSERVED, ABSENT, REGULARIZATION, SCALING = range(7)
+
+#: Keeps a regression with no penalty and too few cells solvable.
+_LEAST_PENALTY = 1e-6
+#: Vectors are fetched this many cells before they are needed.
+_AHEAD = np.uint64(48)
+#: The vectors of a longer row have left the near caches by its next pass.
+_LONG_ROW = 2000
 
 
-@summing_kernel
+@kernel
 def improve(
-    x: Floats, fixed: Floats, columns: Indexes, weights: Floats, targets: Floats, counted: float,
-    diagonal: Floats, steps: int, tolerance: float,
-) -> float:  # fmt: skip
-    """Moves `x` towards the minimum of Σ w·(t − x·y)² − counted·Σ (x·y)² + Σ diagonal·x², and returns it."""
-    residual, scale = -diagonal * x, diagonal.copy()
-    loss = float((diagonal * x * x).sum())
-    for entry in range(len(columns)):
-        y, dot = fixed[columns[entry]], np.float32(0)
-        for j in range(len(x)):
-            dot += x[j] * y[j]
-        error = targets[entry] - dot
-        loss += weights[entry] * error * error - counted * dot * dot
-        pull = np.float32(weights[entry] * error + counted * dot)
-        for j in range(len(x)):
-            residual[j] += pull * y[j]
-            scale[j] += np.float32(weights[entry] - counted) * y[j] * y[j]
-    direction = residual / scale
-    size = first = (residual * direction).sum()
-    for _ in range(steps):
-        if not size > tolerance * tolerance * first + 1e-30:
-            break
-        product = diagonal * direction
-        for entry in range(len(columns)):
-            y, dot = fixed[columns[entry]], np.float32(0)
-            for j in range(len(x)):
-                dot += direction[j] * y[j]
-            dot *= np.float32(weights[entry] - counted)
-            for j in range(len(x)):
-                product[j] += dot * y[j]
-        length = size / (direction * product).sum()
-        x += length * direction
-        residual -= length * product
-        loss -= length * size
-        size, before = (residual * residual / scale).sum(), size
-        direction = residual / scale + size / before * direction
-    return loss
+    solutions: Rows, starts: Offsets, columns: Indexes, values: Floats, fixed: Rows, shape: Rows,
+    terms: Floats, steps: int, tolerance: float,
+) -> tuple[float, float]:  # fmt: skip
+    """Moves each solution towards its best, for `steps` or until its residual has shrunk by `tolerance`.
+
+    The fixed vectors lie along the axes of their own Gram matrix. So all unobserved cells together cost a
+    diagonal, which also preconditions. Returns the loss of these rows, and the penalties' part of it.
+    """
+    alpha, rated, counted, one = terms[ALPHA], terms[RATED] > 0, terms[COUNTED], np.float32(1)
+    last, loss, penalties = np.uint64(len(columns) - 1), 0.0, 0.0
+    for row in range(len(solutions)):
+        first, end = np.uint64(starts[row]), np.uint64(starts[row + 1])  # Unsigned indexes need no wrapping.
+        if first == end:
+            continue
+        x = load(solutions, row)
+        residual, errors, weights = x * 0, np.float32(0), np.float32(0)
+        for cell in range(first, end):
+            prefetch(fixed, columns[np.minimum(cell + _AHEAD, last)])
+            y = load(fixed, columns[cell])
+            weight, guess = one + alpha * values[cell], dot(x, y)
+            error = (values[cell] if rated else one) - guess
+            residual += y * (weight * error + counted * guess)
+            errors += weight * error * error - counted * guess * guess
+            weights += weight - terms[UNOBSERVED]
+        penalty = terms[REGULARIZATION] * (terms[ABSENT] + weights) ** terms[SCALING] + _LEAST_PENALTY
+        diagonal = load(shape, SHARED) + load(shape, PENALISED) * penalty
+        residual -= diagonal * x
+        loss += errors + dot(diagonal * x, x)
+        inverse = 1 / (diagonal + load(shape, SPREAD) * weights)
+        direction = inverse * residual
+        size = dot(residual, direction)
+        enough = max(size * tolerance**2, 1e-30)
+        for _ in range(steps):
+            if size <= enough:
+                break
+            product = diagonal * direction
+            for cell in range(first, end):
+                if end - first > _LONG_ROW:
+                    prefetch(fixed, columns[np.minimum(cell + _AHEAD, last)])
+                y = load(fixed, columns[cell])
+                product += y * (dot(direction, y) * (one - counted + alpha * values[cell]))
+            curvature = dot(direction, product)
+            if curvature <= 0:  # Only rounding is left.
+                break
+            length = size / curvature
+            x += direction * length
+            residual -= product * length
+            loss -= length * size
+            size, before = dot(inverse * residual, residual), size
+            direction = inverse * residual + direction * (size / before)
+        store(solutions, row, x)
+        penalties += penalty * dot(load(shape, PENALISED) * x, x)
+    return loss, penalties
 
 
-@summing_kernel
-def improve_rows(
-    rows: Floats, first: int, end: int, fixed: Floats, starts: Indexes, columns: Indexes, weights: Floats,
-    targets: Floats, counted: float, diagonal: Floats, penalised: Floats, penalties: Floats, steps: int,
-) -> float:  # fmt: skip
-    loss = 0.0
-    for row in range(first, end):
-        a, b = starts[row], starts[row + 1]
-        if b > a:
-            own = diagonal + penalties[row] * penalised
-            loss += improve(
-                rows[row], fixed, columns[a:b], weights[a:b], targets[a:b], counted, own, steps, 0.0
-            )
-    return loss
+@kernel
+def known_interest(
+    starts: Offsets, items: Indexes, strengths: Floats, biases: Floats
+) -> tuple[Offsets, Indexes, Floats]:
+    """The same sparse rows, with only the positive strengths on items that have a finite bias."""
+    ends, kept, values = np.zeros_like(starts), np.empty_like(items), np.empty_like(strengths)
+    held = 0
+    for row in range(len(starts) - 1):
+        for cell in range(starts[row], starts[row + 1]):
+            kept[held], values[held] = items[cell], strengths[cell]
+            held += strengths[cell] > 0 and items[cell] < len(biases) and biases[items[cell]] > -np.inf
+        ends[row + 1] = held
+    return ends, kept[:held], values[:held]
