@@ -46,11 +46,12 @@ class Baseline(RatingModel):
     def user_bias(self, history: History) -> np.float32:
         rated = ~np.isnan(history.ratings)
         errors = history.ratings[rated] - self.of_items(history.items[rated])
-        return np.float32(errors.sum() / max(len(errors) + self.shrinkage, 1))
+        return np.float32(errors.sum(dtype=np.float64) / max(len(errors) + self.shrinkage, 1))
 
     def user_biases(self, ratings: sparse.csr_array) -> Floats:
         """`user_bias` of each row."""
-        sums = with_values(ratings, ratings.data - self.of_items(ratings.indices)).sum(axis=1)
+        errors = ratings.data - self.of_items(ratings.indices)
+        sums = with_values(ratings, errors) @ np.ones(ratings.shape[1])  # In double precision.
         biases: Floats = (sums / np.maximum(np.diff(ratings.indptr) + self.shrinkage, 1)).astype(np.float32)
         return biases
 

@@ -1,6 +1,10 @@
 """One file an algorithm, each listed here."""
 
 from app.engine.algorithms.als import ALS
+from app.engine.algorithms.knn import KNN
+from app.engine.algorithms.lmf import LMF
+from app.engine.algorithms.sgd import SGD
+from app.engine.algorithms.svd import SVD
 from app.engine.fitting import Algorithm
 
-ALGORITHMS: dict[str, Algorithm] = {"als": ALS}
+ALGORITHMS: dict[str, Algorithm] = {"als": ALS, "knn": KNN, "lmf": LMF, "sgd": SGD, "svd": SVD}
