@@ -1,0 +1,170 @@
+"""Logistic matrix factorisation (Johnson, 2014): the chance of interest is sigmoid(x·y + both biases)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from app.domain.errors import TrainingError
+from app.engine.algorithms.als import ALS
+from app.engine.arrays import Floats, Indexes
+from app.engine.baseline import with_values
+from app.engine.dataset import Dataset
+from app.engine.factors import FactorRanking, Factors
+from app.engine.fitting import Algorithm, Form, Params, Run
+from app.engine.kernels.threads import in_parallel
+from app.engine.logistic import Sampler, block_gradient, regress, sigmoid
+from app.engine.low_rank import noise_floor
+
+#: Rows that share one draw of negatives.
+_BLOCK = 256
+_MEAN_CONFIDENCE = 20
+#: The default penalty, as a share of the gradient's noise floor.
+_PENALTY_SHARE = 0.3
+_FOLD_IN_NEGATIVES = 1024
+
+
+class LmfParams(Params):
+    factors: int = Field(64, ge=1, le=1024, description="The length of each vector.")
+    iterations: int = Field(30, ge=1, le=1000, description="Rounds of one step for users and one for items.")
+    learning_rate: float = Field(0.25, gt=0, le=100, description="The size of AdaGrad's first step.")
+    regularization: float | None = Field(
+        None, ge=0, le=1e9, description="The penalty on a vector's squared length. Unset, it suits the data."
+    )
+    confidence: Literal["linear", "log"] = Field(
+        "linear", description="A pair's confidence: alpha × strength, or alpha × log(1 + strength / epsilon)."
+    )
+    alpha: float | None = Field(
+        None, ge=1e-3, le=1e6, description="Scales the confidence. Unset, the mean confidence is 20."
+    )
+    epsilon: float = Field(1, ge=1e-9, le=1e6, description="The unit of strength in the log confidence.")
+    negatives: int = Field(
+        1024, ge=1, le=10**9,
+        description="Items sampled for a user's step, and users for an item's. Exact if there are no more.",
+    )  # fmt: skip
+    seed: int = Field(0, ge=0, description="Seeds the starting vectors and the samples.")
+
+
+@dataclass(frozen=True)
+class Confidence:
+    alpha: float
+    #: None for the linear form.
+    epsilon: float | None
+
+    def of(self, strengths: Floats) -> Floats:
+        return self.alpha * (strengths if self.epsilon is None else np.log1p(strengths / self.epsilon))
+
+
+@dataclass(frozen=True)
+class LmfRanking(FactorRanking):
+    confidence: Confidence
+    regularization: float
+    #: A fixed sample that stands for all the items, and how many each stands for.
+    negatives: Indexes
+    weights: Floats
+
+    def fold_in(self, items: Indexes, strengths: Floats) -> tuple[Floats, float]:
+        # The history's own items count exactly, and the sample stands for the others.
+        others = ~np.isin(self.negatives, items)
+        table, rows = self.factors.items, np.concatenate([items, self.negatives[others]])
+        design = np.column_stack([table.vectors[rows], np.ones(len(rows), np.float32)])
+        hits, misses = np.zeros(len(rows), np.float32), np.ones(len(rows), np.float32)
+        hits[: len(items)], misses[len(items) :] = self.confidence.of(strengths), self.weights[others]
+        penalties = np.full(design.shape[1], self.regularization, np.float32)
+        penalties[-1] = 0
+        solution = regress(design, table.biases[rows], hits, misses, penalties)
+        return solution[:-1], float(solution[-1])
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return sigmoid(scores)
+
+
+class _Side:
+    """The users or the items. A user's row is (x, bias, 1) and an item's (y, 1, bias): scores are dots."""
+
+    def __init__(
+        self, confidence: sparse.csr_array, bias_column: int, params: LmfParams, random: np.random.Generator
+    ) -> None:
+        n_rows, n_columns = confidence.shape
+        self.blocks = [confidence[first : first + _BLOCK] for first in range(0, n_rows, _BLOCK)]
+        self.sampler = Sampler(np.diff(confidence.indptr), params.negatives)
+        self._bias_column = bias_column
+        self.rows = 0.05 * random.standard_normal((n_rows, params.factors + 2), np.float32)
+        self.rows[:, -2:] = 1
+        # The biases start where they would end if users chose items by popularity alone.
+        masses = confidence.sum(axis=1, dtype=np.float64)
+        self.rows[:, bias_column] = np.log(masses / masses.mean()) + np.log(masses.mean() / n_columns) / 2
+        self._squares = np.full((n_rows, 2), 1e-6, np.float32)
+
+    def step(self, first: int, gradient: Floats, penalty: float, learning_rate: float) -> None:
+        """AdaGrad on the rows from `first`. A vector's coordinates share one sum of squares."""
+        rows, squares = self.rows[first : first + len(gradient)], self._squares[first : first + len(gradient)]
+        slopes, bias_slopes = gradient[:, :-2] - penalty * rows[:, :-2], gradient[:, self._bias_column]
+        squares[:, 0] += np.einsum("ij,ij->i", slopes, slopes) / slopes.shape[1]
+        squares[:, 1] += np.square(bias_slopes)
+        rates = learning_rate / np.sqrt(squares)
+        rows[:, :-2] += rates[:, :1] * slopes
+        rows[:, self._bias_column] += rates[:, 1] * bias_slopes
+
+
+def ascend(
+    confidence: sparse.csr_array, penalty: float, params: LmfParams, run: Run
+) -> tuple[Floats, Floats]:
+    """The rows of the users and of the items, as `_Side` lays them out. No row or column is empty."""
+    random = np.random.default_rng(params.seed)
+    users, items = _Side(confidence, -2, params, random), _Side(confidence.T.tocsr(), -1, params, random)
+
+    def half_round(moving: _Side, fixed: _Side) -> float:
+        """Steps one side, and returns the loss from before."""
+        offsets = random.random(len(moving.blocks))
+        norms = sum(float(np.einsum("ij,ij->", s.rows[:, :-2], s.rows[:, :-2])) for s in (users, items))
+
+        def step(block: int) -> float:
+            first, negatives = block * _BLOCK, fixed.sampler.draw(offsets[block])
+            rows = moving.rows[first : first + _BLOCK]
+            gradient, likelihood = block_gradient(rows, fixed.rows, moving.blocks[block], *negatives)
+            moving.step(first, gradient, penalty, params.learning_rate)
+            return likelihood
+
+        return penalty / 2 * norms - sum(in_parallel(step, range(len(offsets)), run.threads))
+
+    losses: list[float] = []
+    with threadpool_limits(1):  # The blocks have the threads.
+        for done in range(1, params.iterations + 1):
+            losses += half_round(users, items), half_round(items, users)
+            run.report(done / params.iterations, losses[-1] / confidence.nnz)
+    # AdaGrad backs off by itself after a step too far, so only the end is judged. NaN fails too.
+    if not losses[-1] < 2 * losses[0]:
+        raise TrainingError(
+            "lmf diverged: its loss ended far above its start. Lower `learning_rate` or raise `iterations`."
+        )
+    return users.rows, items.rows
+
+
+def _suitable_penalty(confidence: sparse.csr_array) -> float:
+    """A taste survives if it stands out of the gradient by more than the penalty: so scale it to chance."""
+    odds = confidence.data.sum(dtype=np.float64) / np.prod(confidence.shape, dtype=np.float64)
+    return _PENALTY_SHARE * noise_floor(confidence) / float(1 + odds)
+
+
+def fit_ranking(data: Dataset, params: LmfParams, run: Run) -> LmfRanking:
+    interest, epsilon = data.interest, params.epsilon if params.confidence == "log" else None
+    alpha = params.alpha or _MEAN_CONFIDENCE / float(Confidence(1, epsilon).of(interest.data).mean())
+    confidence, counts = Confidence(alpha, epsilon), np.bincount(interest.indices, minlength=data.n_items)
+    has_events = np.diff(interest.indptr) > 0
+    matrix = with_values(interest, confidence.of(interest.data))[has_events][:, counts > 0]
+    penalty = _suitable_penalty(matrix) if params.regularization is None else params.regularization
+    users, items = (np.zeros((size, params.factors + 2), np.float32) for size in interest.shape)
+    users[has_events], items[counts > 0] = ascend(matrix, penalty, params, run)
+    factors = Factors.of(interest, users[:, :-2], items[:, :-2], items[:, -1])
+    return LmfRanking(factors, confidence, penalty, *Sampler(counts, _FOLD_IN_NEGATIVES).draw(0.5))
+
+
+LMF = Algorithm(
+    "Logistic matrix factorisation: its scores are probabilities of interest.",
+    Form(LmfParams, fit_ranking),
+    ALS.rating,
+)
