@@ -141,7 +141,7 @@ def _split(data: Dataset, trained_until: int) -> splits.Split | None:
     for cutoff in (max(usual, halfway, trained_until), usual):
         later = times > cutoff
         users = np.unique(data.log.events["user"][later])
-        if np.count_nonzero(later) >= MIN_TEST_EVENTS and len(users) >= (MIN_USERS if cutoff > usual else 1):
+        if np.count_nonzero(later) >= MIN_TEST_EVENTS and len(users) >= MIN_USERS:
             return splits.replay_after(data, cutoff)
     return splits.at_random(data, share)
 
