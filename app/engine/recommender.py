@@ -22,6 +22,9 @@ class Recommender:
     def score(self, history: History) -> Scores:
         return self.model.ranking.score(history, self.activity.trending) if self.model else NO_SCORES
 
+    def similar_items(self, item: int) -> Scores:
+        return self.model.ranking.similar_items(item) if self.model else NO_SCORES
+
     def tiers(self, history: History) -> Iterator[tuple[str, Scores]]:
         """What the ranker draws on for a personal list."""
         scores = self.score(history)

@@ -1,41 +1,62 @@
 """Alternating least squares, for ranking (Hu, Koren and Volinsky, 2008) and for ratings."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import Field
+from scipy import sparse
 
+from app.domain.errors import TrainingError
 from app.engine.arrays import Floats, Indexes, Offsets
-from app.engine.baseline import with_values
+from app.engine.baseline import SHRINKAGE, Baseline, with_values
 from app.engine.dataset import Dataset
 from app.engine.factors import FactorRanking, FactorRating, Factors
 from app.engine.fitting import Algorithm, Form, Params, Run
 from app.engine.least_squares import Objective, Ridge, alternate
+from app.engine.shrinkage import Spectrum, used
+
+#: Scores aim at 1. A model that cannot reach this has learned nothing.
+_VANISHED = 1e-9
 
 
-class AlsParams(Params):
+class _SharedParams(Params):
+    regularization: float | None = Field(
+        None, ge=0, le=1e9, description="The penalty on a vector's squared length. Unset: from the data."
+    )
+    frequency_scaling: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The penalty is multiplied by the summed weight of the user or item, to this power. "
+        "Unset: 0 where `regularization` is given, otherwise 0.5.",
+    )
+    seed: int = Field(0, ge=0, le=2**32, description="Seeds the starting vectors.")
+
+    def objective(self, unobserved_weight: float) -> Objective:
+        usual = 0.5 if self.regularization is None else 0.0
+        scaling = usual if self.frequency_scaling is None else self.frequency_scaling
+        return Objective(self.regularization or 0.0, scaling, unobserved_weight)
+
+
+class AlsParams(_SharedParams):
     factors: int = Field(64, ge=1, le=1024, description="The length of each vector.")
-    iterations: int = Field(15, ge=1, le=1000, description="Rounds over the users and the items.")
-    regularization: float = Field(0.01, ge=0, le=1e9, description="The penalty on a vector's squared length.")
-    frequency_scaling: float = Field(
-        1, ge=0, le=1, description="The penalty grows with this power of weight."
+    iterations: int = Field(15, ge=1, le=1000, description="Rounds over the items and the users.")
+    alpha: float | None = Field(
+        None,
+        ge=0,
+        le=1e6,
+        description="A pair with events weighs 1 + alpha × strength. Unset: from the data.",
     )
-    alpha: float = Field(3, ge=0, le=1e6, description="A pair with events weighs 1 + alpha × strength.")
     unobserved_weight: float = Field(1, ge=0, le=1, description="The weight of a pair with no events.")
-    seed: int = Field(0, ge=0, description="Seeds the starting vectors.")
 
 
-class AlsRatingParams(Params):
-    factors: int = Field(63, ge=1, le=1024, description="The length of each vector.")
-    iterations: int = Field(10, ge=1, le=1000, description="Rounds over the users and the items.")
-    regularization: float = Field(1.5, ge=0, le=1e9, description="The penalty on a vector's squared length.")
-    frequency_scaling: float = Field(
-        0.5, ge=0, le=1, description="The penalty grows with this power of weight."
-    )
+class AlsRatingParams(_SharedParams):
+    factors: int = Field(50, ge=1, le=1024, description="The length of each vector.")
+    iterations: int = Field(10, ge=1, le=1000, description="Rounds over the items and the users.")
     unobserved_weight: float = Field(0, ge=0, le=1, description="The weight of a pair with no rating.")
     biases: bool = Field(True, description="Fit a mean, and a bias for each user and item.")
-    bias_regularization: float = Field(5, ge=0, le=1e9, description="The penalty on a squared bias.")
-    seed: int = Field(0, ge=0, description="Seeds the starting vectors.")
+    bias_regularization: float = Field(SHRINKAGE, ge=0, le=1e9, description="The penalty on a squared bias.")
 
 
 @dataclass(frozen=True)
@@ -55,38 +76,59 @@ class AlsRanking(FactorRanking):
 
 
 def fit_ranking(data: Dataset, params: AlsParams, run: Run) -> AlsRanking:
-    objective = Objective(
-        params.regularization, params.frequency_scaling, params.unobserved_weight, alpha=params.alpha
-    )
     last = run.previous
     earlier = last.factors.items.vectors[:, : last.n_factors] if isinstance(last, AlsRanking) else None
-    start = _start(data.n_items, params.factors, params.seed, earlier)
+    start = _start(data.n_items, params.factors, params.seed, 1, earlier)
+    objective = ranking_objective(data.interest, params)
     users, items, ridge = alternate(data.interest, objective, start, params.iterations, run)
+    if np.linalg.norm(users) * np.linalg.norm(items) < _VANISHED:
+        raise TrainingError("The penalty shrank every vector to nothing. Lower or unset `regularization`.")
     return AlsRanking(Factors.of(data.interest, users, items), ridge, params.factors)
 
 
+def ranking_objective(interest: sparse.csr_array, params: AlsParams) -> Objective:
+    """The rarer events are, the more each counts; and the fewer a vector has, the more it is shrunk."""
+    alpha = params.alpha
+    if alpha is None:
+        rarity = math.prod(used(interest)) / interest.nnz
+        alpha = rarity ** (1 / 3) / float(interest.data.mean(dtype=np.float64))
+    objective = replace(params.objective(params.unobserved_weight), alpha=alpha)
+    if params.regularization is not None:
+        return objective
+    spectrum = Spectrum(interest, objective)
+    penalty = (0.4 + 1.4 * spectrum.sparseness) * spectrum.noise()
+    # On a site with a handful of events, all would look like noise.
+    return replace(objective, regularization=min(penalty, 0.5 * spectrum.strongest()))
+
+
 def fit_rating(data: Dataset, params: AlsRatingParams, run: Run) -> FactorRating:
-    objective = Objective(
-        params.regularization,
-        params.frequency_scaling,
-        params.unobserved_weight,
-        params.bias_regularization if params.biases else None,
-    )
     mean, last = float(data.ratings.data.mean(dtype=np.float64)), run.previous
     ratings = with_values(data.ratings, data.ratings.data - mean * params.biases)
     earlier = last.vectors[:-1, : last.factors] if isinstance(last, FactorRating) else None
-    start = _start(data.n_items, params.factors, params.seed, earlier)
+    size = math.sqrt(np.abs(ratings.data).mean(dtype=np.float64))
+    start = _start(data.n_items, params.factors, params.seed, size, earlier)
+    objective = rating_objective(data.ratings, params)
     items = alternate(ratings, objective, start, params.iterations, run).items
     biases = items[:, params.factors] if params.biases else None
     return FactorRating.of(items[:, : params.factors], objective, mean, biases)
 
 
-def _start(n_items: int, factors: int, seed: int, earlier: Floats | None) -> Floats:
+def rating_objective(ratings: sparse.csr_array, params: AlsRatingParams) -> Objective:
+    biases = params.bias_regularization if params.biases else None
+    objective = replace(params.objective(params.unobserved_weight), bias_regularization=biases)
+    if params.regularization is not None:
+        return objective
+    spectrum = Spectrum(Baseline.fit(ratings).residuals(ratings), objective)
+    return replace(objective, regularization=(0.75 + min(spectrum.sparseness, 0.5)) * spectrum.noise())
+
+
+def _start(n_items: int, factors: int, seed: int, size: float, earlier: Floats | None) -> Floats:
     """Noise, plus the last model's vectors. Without noise, a factor that it left unused could never grow."""
-    start: Floats = (np.random.default_rng(seed).random((n_items, factors), np.float32) - 0.5) / factors**0.5
+    start: Floats = np.random.default_rng(seed).random((n_items, factors), np.float32) - 0.5
+    start *= size / math.sqrt(factors)
     if earlier is not None:
         shared = earlier[:n_items, :factors]
-        start *= 0.1
+        start[: len(shared), : shared.shape[1]] *= 0.1
         start[: len(shared), : shared.shape[1]] += shared
     return start
 
