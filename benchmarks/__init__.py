@@ -2,4 +2,7 @@
 
 BENCHMARKS: list[str] = [
     # One a line, in the order of the table.
+    "sgd",
+    "svd",
+    "lmf",
 ]

@@ -20,6 +20,8 @@ from app.engine.logistic import regress
 #: implicit's threads race, so a seed repeats only on one. Below this many pairs, one is quick enough.
 _PAIRS_FOR_THREADS = 1_000_000
 _FOLD_IN_PAIRS = 1024
+#: An exact solution fits a history more tightly than noisy steps do, so it takes a multiple of the penalty.
+_FOLD_IN_PENALTY = 2
 #: Fewer held-out ratings than this are too noisy to stop by; more than the most add nothing.
 _FEWEST_HELD, _MOST_HELD = 500, 100_000
 #: Epochs over everything, once the held-out ratings have done their job.
@@ -102,7 +104,7 @@ def fit_ranking(data: Dataset, params: BprParams, run: Run) -> BprRanking:
     served = biases + params.popularity * np.log(counts.clip(1))
     factors = Factors.of(data.interest, model.user_factors[:, :-1], model.item_factors[:, :-1], served)
     negatives = np.random.default_rng(params.seed).choice(liked.indices, 4 * _FOLD_IN_PAIRS)
-    return BprRanking(factors, biases, negatives, params.regularization)
+    return BprRanking(factors, biases, negatives, _FOLD_IN_PENALTY * params.regularization)
 
 
 def fit_rating(data: Dataset, params: SgdRatingParams, run: Run) -> FactorRating:
