@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 
 from app.engine.fitting import Run
+from app.engine.kernels.neighbours import largest
 from app.engine.neighbours import Space
 
 
@@ -24,3 +25,12 @@ def test_the_nearest_are_the_top_of_all_similarities_with_ties_to_the_lower_inde
         best = np.argsort(-every, kind="stable")[: min(k, (every > 0).sum())]
         assert sorted(found.indexes[kept]) == sorted(best)
         np.testing.assert_array_equal(found.values[kept], every[found.indexes[kept]])
+
+
+@pytest.mark.parametrize("size", [0, 1, 15, 16, 17, 200, 5003])
+@pytest.mark.parametrize("k", [1, 7, 300])
+def test_the_largest_are_the_top_positive_values(size, k):
+    values = np.random.default_rng(size).integers(-50, 50, size).astype(np.float32)
+    values[::9] = -np.inf
+    best = np.argsort(-values, kind="stable")[: min(k, (values > 0).sum())]
+    assert sorted(largest(values, k)) == sorted(best)

@@ -15,9 +15,8 @@ from app.engine.arrays import Floats, Indexes
 from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
 from app.engine.fitting import Algorithm, Form, Params, Run
-from app.engine.kernels.neighbours import weighted_sums
+from app.engine.kernels.neighbours import largest, weighted_sums
 from app.engine.kernels.threads import in_parallel
-from app.engine.kernels.top import top
 from app.engine.model import RankingModel, RatingModel
 from app.engine.neighbours import Space, SparseRows, Weighting
 from app.engine.scores import NO_OPINION, NO_SCORES, DenseScores, Scores
@@ -67,7 +66,8 @@ class KnnRanking(RankingModel):
             liked = history.strengths > 0
             return _opinions(self.items.combine(history.items[liked], history.strengths[liked]))
         likeness = _without_self(self._user_likeness(history), history)
-        return _opinions(self.strengths.combine(*top(likeness, likeness > 0, self.neighbors)))
+        users = largest(likeness, self.neighbors)
+        return _opinions(self.strengths.combine(users, likeness[users]))
 
     def similar_items(self, item: int) -> Scores:
         return _opinions(

@@ -29,10 +29,9 @@ def measure(
     activity = Activity(split.train.log, split.train.meaning)
     recommenders = {name: Recommender(activity, model) for name, model in models.items()}
     tallies = {name: Tally(n) for name in models}
-    starts = split.group_starts()
-    chosen = np.sort(np.random.default_rng(0).permutation(len(starts) - 1)[:max_groups])
-    stride = -(-len(chosen) // max(1, whole_rankings))
-    for count, group in enumerate(_groups(split, activity, starts[chosen], starts[chosen + 1])):
+    asked = len(split.group_starts()[1:][:max_groups])
+    stride = -(-asked // max(1, whole_rankings))
+    for count, group in enumerate(groups(split, activity, max_groups)):
         user = int(group.users[0])
         history = activity.history(user)
         wanted = set(group.items[group.strengths > 0].tolist())
@@ -48,16 +47,17 @@ def measure(
             if rated.any() and (predicted := recommender.ratings(history, group.items[rated])) is not None:
                 actual = group.ratings[rated].clip(*split.train.meaning.scale or (None, None))
                 tallies[name].add_ratings(user, predicted, actual)
-        on_progress((count + 1) / len(chosen))
+        on_progress((count + 1) / asked)
     for tally in tallies.values():
         tally.catalog_size = int(activity.trending.has_events().sum())
     return tallies
 
 
-def _groups(split: Split, activity: Activity, firsts: np.ndarray, ends: np.ndarray) -> Iterator[Pairs]:
-    """In a replay, everything before a group has been posted by the time it is given out."""
-    posted = 0
-    for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
+def groups(split: Split, activity: Activity, max_groups: int | None = None) -> Iterator[Pairs]:
+    """A fixed sample, in order. In a replay, everything before a group is posted before it is given out."""
+    starts, posted = split.group_starts(), 0
+    for group in np.sort(np.random.default_rng(0).permutation(len(starts) - 1)[:max_groups]):
+        first, end = starts[group : group + 2]
         if split.method == "replay":
             activity.add(split.test[posted:first])
             posted = first

@@ -75,10 +75,9 @@ def nearest(
     """
     starts, features, weights = rows
     size, width = len(roots), 4 if shared else 1
-    sums, found = np.zeros(width * size, np.float32), np.zeros(size + LANES, np.float32)
+    sums, found = np.zeros(width * size, np.float32), np.empty(size, np.float32)
     few_sums, few_roots = np.zeros(width * size, np.float32), np.empty(size, np.float32)
-    every, touched = np.arange(size).astype(np.int32), np.empty(size, np.int32)
-    keys, maxima = np.empty(size, np.int64), np.empty(size, np.float32)
+    touched, keys = np.empty(size, np.int32), np.empty(size, np.int64)
     counts = np.zeros(end - first, np.int32)
     indexes, bits = np.empty((end - first) * k, np.int32), np.empty((end - first) * k, np.int32)
     kept = 0
@@ -89,11 +88,10 @@ def nearest(
         if 16 * met < size:  # Walking the entries again is cheaper than a pass over every column.
             count = _take_touched(columns, features[own], sums, width, roots, touched, few_sums, few_roots)
             finish(few_sums[: width * count], roots[row], few_roots[:count], shrinkage, shared, found)
-            names = touched[:count]
+            counts[row - first] = _strongest(found[:count], touched, k, keys)
         else:
             finish(sums, roots[row], roots, shrinkage, shared, found)
-            names = every
-        counts[row - first] = _strongest(found, names, k, keys, maxima)
+            counts[row - first] = _strongest(found, touched[:0], k, keys)
         for key in keys[: counts[row - first]]:
             indexes[kept], bits[kept] = ~key & _INDEX_BITS, key >> 32
             kept += 1
@@ -121,31 +119,37 @@ def _take_touched(
 
 
 @kernel
-def _strongest(values: Floats, names: Indexes, k: int, keys: Offsets, maxima: Floats) -> int:
+def largest(values: Floats, k: int) -> Indexes:
+    """The places of the `k` largest positive values, unordered."""
+    keys = np.empty(len(values), np.int64)
+    count = _strongest(values, np.empty(0, np.int32), k, keys)
+    return (~keys[:count] & _INDEX_BITS).astype(np.int32)
+
+
+@kernel
+def _strongest(values: Floats, names: Indexes, k: int, keys: Offsets) -> int:
     """Puts the keys of the `k` largest positive values in front, and returns their number.
 
-    There is a value for each name, and `LANES` of room after them.
+    A key holds the value's name, or its place if `names` is empty.
     """
-    size, groups, floor = len(names), 4 * k + 64, np.float32(1e-30)
-    values[size : size + LANES] = 0
-    bits, largest = values.view(np.int32), maxima.view(np.int32)
+    size, groups, floor, bits = len(values), 4 * k + 64, np.float32(1e-30), values.view(np.int32)
     if size > 2 * groups:  # The kth largest of some groups' maxima is a floor that few values reach.
-        largest[:groups] = 0
+        maxima = np.zeros(groups, np.int32)
         for first in range(0, size - groups + 1, groups):
             run = bits[first : first + groups]
             for group in range(groups):
-                largest[group] = max(largest[group], run[group])
+                maxima[group] = max(maxima[group], run[group])
         for group in range(groups):
-            keys[group] = _key(largest[group], group)
+            keys[group] = _key(maxima[group], group)
         _select(keys, groups, k)
-        floor = max(floor, maxima[~keys[k - 1] & _INDEX_BITS])
+        floor = max(floor, maxima.view(np.float32)[~keys[k - 1] & _INDEX_BITS])
     count = 0
     for first in range(0, size, LANES):
-        passing = reaching(load(values, first), floor)
+        passing = reaching(load(values, first), floor) if first + LANES <= size else (1 << size - first) - 1
         while passing:
             place = first + lowest_bit(passing)
-            keys[count] = _key(bits[place], names[place])
-            count, passing = count + 1, passing & (passing - 1)
+            keys[count] = _key(bits[place], names[place] if len(names) else place)
+            count, passing = count + (values[place] >= floor), passing & (passing - 1)
     return _select(keys, count, k)
 
 
