@@ -5,4 +5,6 @@ BENCHMARKS: list[str] = [
     "sgd",
     "svd",
     "lmf",
+    "knn",
+    "quality",
 ]
