@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from app.cli import transfer
 from app.domain.errors import NextpickError
 
 cli = typer.Typer(
@@ -13,6 +14,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+cli.add_typer(transfer.imports, name="import")
 
 
 def main() -> None:

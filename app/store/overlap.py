@@ -1,0 +1,50 @@
+"""What an import needs of the store, to count nothing twice."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, delete, or_, select
+
+from app.store import tables
+from app.store.bulk import chunks
+from app.store.rewrites import mark_rewritten
+
+_events = tables.events.c
+_ROWS_A_READ = 20_000
+
+
+def events_of(
+    connection: Connection, users: Sequence[int], earliest: int, latest: int
+) -> Iterator[Sequence[Any]]:
+    """Batches of these users' rows that lie in a span of time, have no time, or have an event id."""
+    comparable = or_(
+        _events.time.between(earliest, latest), _events.time.is_(None), _events.event_id.is_not(None)
+    )
+    statement = select(tables.events).where(_events.user_key.in_(users), comparable)
+    with connection.execute(statement.execution_options(yield_per=_ROWS_A_READ)) as result:
+        yield from result.partitions()
+
+
+def remove_events(connection: Connection, keys: Sequence[int]) -> int:
+    """Gives the number removed. Needs the write lock."""
+    owners: list[int] = []
+    for chunk in chunks(keys):
+        owners += connection.scalars(
+            delete(tables.events).where(_events.key.in_(chunk)).returning(_events.user_key)
+        )
+    if owners:
+        mark_rewritten(connection, sorted(set(owners)))
+    return len(owners)
+
+
+def entries_of(connection: Connection, item_ids: Sequence[str]) -> dict[str, str]:
+    """The JSON of those that have a catalog entry."""
+    catalog, items = tables.catalog.c, tables.items.c
+    statement = select(items.id, catalog.entry).where(
+        items.key == catalog.item_key, catalog.entry.is_not(None)
+    )
+    return {
+        name: entry
+        for chunk in chunks(item_ids)
+        for name, entry in connection.execute(statement.where(items.id.in_(chunk)))
+    }

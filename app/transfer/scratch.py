@@ -1,0 +1,68 @@
+"""Working space for a file of any size: a private folder, and DuckDB spilling into it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from app.domain.errors import UnavailableError
+
+Duck = duckdb.DuckDBPyConnection
+
+_MEGABYTES = 400
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Never in the data folder, where no trace of an erased user may stay."""
+    try:
+        with TemporaryDirectory(prefix="nextpick-") as folder:
+            yield Path(folder)
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise UnavailableError(
+            f"Out of scratch space: {str(error).splitlines()[0]} Point TMPDIR at a disk with more room."
+        ) from None
+
+
+def connect(folder: Path, megabytes: int = _MEGABYTES) -> Duck:
+    duck = duckdb.connect(
+        config={
+            "memory_limit": f"{megabytes}MB",
+            "temp_directory": str(folder / f"spill-{megabytes}"),
+            "threads": 2,  # Each needs its share of the memory.
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+    )
+    duck.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return duck
+
+
+def add_columns(duck: Duck, table: str, columns: Sequence[Any]) -> None:
+    """Each column is an array, or a sequence of plain values."""
+    if len(columns[0]):
+        arrays = (part if isinstance(part, np.ndarray) else np.array(part, object) for part in columns)
+        duck.register("arriving", {f"c{place}": array for place, array in enumerate(arrays)})
+        duck.execute(f"INSERT INTO {table} FROM arriving")
+        duck.unregister("arriving")
+
+
+def add_rows(duck: Duck, table: str, rows: Sequence[Sequence[Any]]) -> None:
+    if rows:
+        add_columns(duck, table, list(zip(*rows, strict=True)))
+
+
+def batches(duck: Duck, query: str, size: int = 10_000) -> Iterator[list[Any]]:
+    """Read through a cursor of its own, so that `duck` is free meanwhile."""
+    with duck.cursor() as cursor:
+        cursor.execute(query)
+        while rows := cursor.fetchmany(size):
+            yield rows
+
+
+def one(duck: Duck, query: str) -> Any:
+    return duck.execute(query).fetchall()[0][0]
