@@ -1,0 +1,59 @@
+"""The held-out events that `auto` learns and tunes on: a replay of the latest, or else a random part."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from app.engine.activity import Activity
+from app.engine.arrays import Indexes
+from app.engine.dataset import Dataset
+from app.engine.evaluation import splits
+from app.engine.evaluation.measure import groups
+from app.engine.strengths import History
+from app.engine.trending import Trending
+
+HELD_SHARE = 0.15
+#: A longer replay would meet a model that is staler than any that is served.
+LONGEST_REPLAY = 50_000
+#: A replay with this many questions from users with a history is enough, however many users there are.
+_ENOUGH_RETURNS = 300
+
+
+class Question(NamedTuple):
+    history: History
+    #: As it was just before. It moves on with the next question.
+    trending: Trending
+    #: The items that the user then showed interest in.
+    wanted: Indexes
+
+    @property
+    def credit(self) -> float:
+        """Of each wanted item, so that a top 10 can earn 1 at most."""
+        return 1 / min(10, len(self.wanted))
+
+
+def replay(data: Dataset) -> splits.Split | None:
+    """None where times tell too few events apart: there are none, or each user's came in one bulk."""
+    share = min(HELD_SHARE, LONGEST_REPLAY / len(data.log.events))
+    split = splits.replay_after(data, splits.cutoff(data, share))
+    users, visits = np.unique(split.test["user"][split.group_starts()[:-1]], return_counts=True)
+    returns = visits.sum() - np.count_nonzero(np.diff(split.train.log.starts)[users] == 0)
+    askable = np.count_nonzero(np.diff(data.log.starts) > 1)
+    return split if returns >= np.clip(HELD_SHARE * askable / 4, 1, _ENOUGH_RETURNS) else None
+
+
+def holdout(data: Dataset, seed: int) -> splits.Split:
+    return splits.at_random(data, HELD_SHARE, seed)
+
+
+def ask(split: splits.Split, limit: int, repeats: bool) -> Iterator[Question]:
+    """A fixed sample, in order. Without `repeats`, an item that the user had visited is never wanted."""
+    activity = Activity(split.train.log, split.train.meaning)
+    for group in groups(split, activity, limit):
+        history, wanted = activity.history(int(group.users[0])), group.items[group.strengths > 0]
+        if not repeats:
+            own = set(history.items[history.visits > 0].tolist())
+            wanted = np.array([item for item in wanted.tolist() if item not in own], np.int32)
+        if len(wanted):
+            yield Question(history, activity.trending, wanted[:1000])
