@@ -60,7 +60,7 @@ class Settings(BaseSettings):
     algorithm: str = "als"
     schedule: str = "0 * * * *"
     time_budget: float = Field(default=300, gt=0, le=86_400)
-    models_kept: int = Field(default=5, ge=2)
+    models_kept: int = Field(default=5, ge=3)
     event_weights: Annotated[dict[TypeName, _Weight], NoDecode, BeforeValidator(_mapped)] = {}
     seen_types: Annotated[list[TypeName] | None, NoDecode, BeforeValidator(_listed)] = None
     rating_scale: Annotated[tuple[FiniteFloat, FiniteFloat] | None, NoDecode, BeforeValidator(_listed)] = None

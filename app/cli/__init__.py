@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import transfer
+from app.cli import exports, lists, serve, train, transfer
 from app.domain.errors import NextpickError
 
 cli = typer.Typer(
@@ -14,7 +14,13 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+cli.command()(serve.serve)
+cli.command()(serve.worker)
+cli.command()(train.train)
+cli.command()(lists.recommend)
+cli.command()(lists.similar)
 cli.add_typer(transfer.imports, name="import")
+cli.add_typer(exports.exports, name="export")
 
 
 def main() -> None:

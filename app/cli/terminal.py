@@ -3,15 +3,19 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import orjson
 import typer
+
+from app.domain.errors import InvalidError, describe
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
     from app.store.database import Database
+
+_Shape = TypeVar("_Shape")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -22,6 +26,15 @@ def open_database(**overrides: Any) -> "Database":
     from app.store.database import Database
 
     return Database.open(load_settings(**overrides))
+
+
+def validated(shape: type[_Shape], **fields: Any) -> _Shape:
+    from pydantic import ValidationError
+
+    try:
+        return shape(**fields)
+    except ValidationError as error:
+        raise InvalidError(describe(error.errors())) from None
 
 
 def print_json(value: Any) -> None:

@@ -73,6 +73,8 @@ class GrowingLog:
         self.append(events)
 
     def of_user(self, user: int) -> Events:
+        if user >= self.n_users:
+            return self._added[:0]
         if user < len(self._hidden) and self._latest[user] < 0 and not self._hidden[user]:
             return self._base.events[self._base.starts[user] : self._base.starts[user + 1]]
         return self.of_users(np.array([user], np.int32))

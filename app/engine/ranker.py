@@ -39,12 +39,14 @@ def rank(
         wanted += -wanted % DIVERSITY_POOL
     entries: list[Entry] = []
     for source, scores in tiers:
+        source_of = scores.other_sources.get
         if boosts is not None:
             scores = _boosted(scores, eligible, boosts)
         indexes, values = scores.best(eligible, wanted - len(entries))
         if entries and len(values):
             values = _below(entries[-1].score, values / max(1, values[0]))
-        entries += [Entry(*pair, source) for pair in zip(indexes.tolist(), values.tolist(), strict=True)]
+        scored = zip(indexes.tolist(), values.tolist(), strict=True)
+        entries += [Entry(index, score, source_of(index, source)) for index, score in scored]
         if len(entries) == wanted:
             break
         eligible = eligible.copy()

@@ -1,6 +1,8 @@
 """A model's opinion of every item, or every user, for one question."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
 
 import numpy as np
 
@@ -16,6 +18,8 @@ class Scores(ABC):
 
     #: False where a history played no part in the values.
     personal = True
+    #: The few indexes whose source is not that of the rest.
+    other_sources: Mapping[int, str] = MappingProxyType({})
 
     @abstractmethod
     def at(self, indexes: Indexes) -> Floats:

@@ -70,9 +70,13 @@ def _note_attributes(connection: Connection, items: Sequence[Item]) -> None:
         for name, value in item.attributes.items()
         for part in values_of(value)
     }
-    if len({name for name, _ in known | used}) > MAX_ATTRIBUTE_NAMES:
-        raise InvalidError(f"attributes: a catalog may use at most {MAX_ATTRIBUTE_NAMES} different names")
+    check_attribute_names({name for name, _ in known | used})
     insert_rows(connection, tables.attributes, list(used - known))
+
+
+def check_attribute_names(names: set[str]) -> None:
+    if len(names) > MAX_ATTRIBUTE_NAMES:
+        raise InvalidError(f"attributes: a catalog may use at most {MAX_ATTRIBUTE_NAMES} different names")
 
 
 def attribute_kinds(connection: Connection) -> set[tuple[str, str]]:

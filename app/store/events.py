@@ -112,9 +112,8 @@ def page_of_user(
         return [], None
     statement = with_ids(_columns.user_key == user, *([] if before is None else [_columns.key < before]))
     rows = connection.execute(statement.order_by(_columns.key.desc()).limit(limit + 1)).all()
-    events = [row._asdict() for row in rows[:limit]]
+    events = [dict(zip(Event.model_fields, row[1:], strict=True)) for row in rows[:limit]]
     for event in events:
-        del event["key"]
         if event["timestamp"] is not None:
             event["timestamp"] = from_microseconds(event["timestamp"])
     return events, rows[limit - 1].key if len(rows) > limit else None

@@ -12,13 +12,12 @@ from app.store.names import ensure_keys, find_key
 _events = tables.events
 
 
-def mark_rewritten(connection: Connection, users: Sequence[int], erased: bool = False) -> int:
-    """Tells every follower to read these distinct users' events again. Gives the last revision used."""
+def mark_rewritten(connection: Connection, users: Sequence[int], erased: bool = False) -> None:
+    """Tells every follower to read these distinct users' events again."""
     first = take(connection, "rewrites", len(users))
     for chunk in chunks(users):
         connection.execute(delete(tables.rewrites).where(tables.rewrites.c.user_key.in_(chunk)))
     insert_rows(connection, tables.rewrites, [(user, key, erased) for key, user in enumerate(users, first)])
-    return first + len(users) - 1
 
 
 def take_back(connection: Connection, user_id: str, item_id: str) -> int:
@@ -64,6 +63,12 @@ def _forget(connection: Connection, user: int) -> None:
     connection.execute(delete(_events).where(_events.c.user_key == user))
     connection.execute(delete(tables.users).where(tables.users.c.key == user))
     mark_rewritten(connection, [user], erased=True)
+
+
+def keys_older_than(connection: Connection, before: int, step: int) -> list[int]:
+    """The start of each range of `step` keys that holds an event older than `before`."""
+    ranges = select(_events.c.key // step).where(_events.c.time < before).distinct()
+    return [int(number) * step for number in connection.scalars(ranges)]
 
 
 def expire(connection: Connection, first: int, end: int, before: int) -> int:

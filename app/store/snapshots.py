@@ -90,6 +90,14 @@ def current(database: Database) -> tuple[Snapshot, Head]:
         return brought_up_to(connection, head, open_saved(database.settings, head.snapshot)), head
 
 
+def latest(database: Database) -> tuple[Snapshot, Head]:
+    """The saved snapshot, still mapped and shared; where there is none to use, everything stored."""
+    with database.read() as connection:
+        head = read_head(connection)
+        saved = open_saved(database.settings, head.snapshot)
+        return saved if saved.events else brought_up_to(connection, head, saved), head
+
+
 def load_dataset(database: Database) -> Dataset:
     return current(database)[0].dataset(database.settings)
 

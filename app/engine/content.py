@@ -1,0 +1,66 @@
+"""Likeness by what the catalog says, for items that have no events to go by."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from app.domain.items import values_of
+from app.engine.arrays import Floats, with_room
+from app.engine.postings import Postings
+
+#: Of the categories, the title's words, and the text attributes.
+_FIELD_WEIGHTS = (0.5, 0.25, 0.25)
+_WORD = re.compile(r"\w\w+")
+_LONGEST_LABEL = 100
+
+
+class ContentIndex:
+    """Not thread-safe."""
+
+    def __init__(self) -> None:
+        self._postings = [Postings() for _ in _FIELD_WEIGHTS]
+        self._sizes = np.zeros((len(_FIELD_WEIGHTS), 0), np.float32)
+
+    def set(self, item: int, old: Mapping[str, Any] | None, new: Mapping[str, Any] | None) -> None:
+        self._sizes = with_room(self._sizes, item + 1)
+        for field, (before, after) in enumerate(zip(_terms(old), _terms(new), strict=True)):
+            self._postings[field].relabel(item, before, after)
+            self._sizes[field, item] = len(after)
+
+    def likeness(self, entry: Mapping[str, Any] | None, size: int) -> Floats:
+        """From 0 to 1 for the first `size` items.
+
+        For each field: the share of the entry's terms that an item has, rare terms weighing more, and less
+        for an item with more terms than the entry. Terms that no other item has say nothing.
+        """
+        self._sizes = with_room(self._sizes, size)
+        total, weights = np.zeros(size, np.float32), 0.0
+        for field, terms in enumerate(_terms(entry)):
+            holders = [items for items in map(self._postings[field].of, sorted(terms)) if len(items) > 1]
+            if not holders:
+                continue
+            shared, whole = np.zeros(self._sizes.shape[1], np.float32), 0.0
+            for items in holders:
+                rarity = math.log(1 + size / len(items))
+                shared[items] += rarity
+                whole += rarity
+            focus = np.sqrt(len(terms) / np.maximum(self._sizes[field, :size], len(terms)))
+            total += shared[:size] * focus * np.float32(_FIELD_WEIGHTS[field] / whole)
+            weights += _FIELD_WEIGHTS[field]
+        return total / np.float32(weights or 1)
+
+
+def _terms(entry: Mapping[str, Any] | None) -> tuple[set[str], set[str], set[str]]:
+    """Numbers and booleans are left out: they are mostly prices and stock levels."""
+    if entry is None:
+        return set(), set(), set()
+    labels = {
+        f"{name}\n{part.casefold()}"
+        for name, value in entry["attributes"].items()
+        for part in values_of(value)
+        if isinstance(part, str) and len(part) <= _LONGEST_LABEL
+    }
+    return set(entry["categories"]), set(_WORD.findall((entry["title"] or "").casefold())), labels

@@ -1,0 +1,32 @@
+"""The items under each label."""
+
+from array import array
+from collections.abc import Hashable, Iterable, KeysView
+
+import numpy as np
+
+from app.engine.arrays import Indexes
+
+
+class Postings:
+    """Four bytes an entry. Not thread-safe."""
+
+    def __init__(self) -> None:
+        self._items: dict[Hashable, array[int]] = {}
+
+    def labels(self) -> KeysView[Hashable]:
+        return self._items.keys()
+
+    def of(self, label: Hashable) -> Indexes:
+        return np.array(self._items.get(label, ()), np.int32)
+
+    def relabel(self, item: int, old: Iterable[Hashable], new: Iterable[Hashable]) -> None:
+        before, after = set(old), set(new)
+        for label in before - after:
+            items = self._items[label]
+            items[int((np.frombuffer(items, np.int32) == item).argmax())] = items[-1]
+            items.pop()
+            if not items:
+                del self._items[label]
+        for label in after - before:
+            self._items.setdefault(label, array("i")).append(item)

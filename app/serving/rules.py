@@ -1,0 +1,69 @@
+"""Which items may be in a list, and which are boosted."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from app.domain.lists import ListRequest
+from app.engine.arrays import Floats, Mask
+from app.engine.recommender import exclude_own
+from app.engine.strengths import History
+from app.serving.site import Site
+
+Rule = Literal["unavailable", "disliked", "seen", "excluded", "filtered"]
+
+
+def apply_rules(site: Site, request: ListRequest, history: History, eligible: Mask) -> Iterator[Rule]:
+    """Strikes items from `eligible` rule by rule, naming each once it is applied."""
+    size = len(eligible)
+    site.keep_servable(eligible)
+    yield "unavailable"
+    if len(history.items):
+        exclude_own(eligible, history, exclude_seen=False)
+        yield "disliked"
+        if request.exclude_seen:
+            exclude_own(eligible, history, exclude_seen=True)
+            yield "seen"
+    if request.exclude:
+        eligible[known_items(site, request.exclude, size)] = False
+        yield "excluded"
+    if request.category:
+        eligible &= site.catalog.in_any(request.category, size)
+    if request.filter:
+        eligible &= site.catalog.matching(request.filter, size)
+    yield "filtered"
+
+
+def eligible_items(site: Site, request: ListRequest, history: History) -> Mask:
+    eligible = site.existing()
+    if request.candidates is not None:
+        eligible.fill(False)
+        eligible[known_items(site, request.candidates, len(eligible))] = True
+    for _ in apply_rules(site, request, history, eligible):
+        pass
+    return eligible
+
+
+def strangers(site: Site, request: ListRequest) -> list[str]:
+    """The candidates that were never seen, where no rule asks for something that they can't show."""
+    conditions = [test for condition in request.filter.values() for test, _ in condition.tests()]
+    if site.catalog_only or request.category or set(conditions) - {"ne", "not_in"}:
+        return []
+    ruled_out = {*request.exclude, *(request.history if request.exclude_seen else ())}
+    names = dict.fromkeys(request.candidates or ())
+    return [name for name in names if name not in ruled_out and site.items.find(name) is None]
+
+
+def boost_factors(site: Site, request: ListRequest, size: int) -> Floats | None:
+    """Where several boosts match an item, their factors multiply."""
+    if not request.boost:
+        return None
+    factors = np.ones(size)
+    for place, boost in enumerate(request.boost):
+        factors[site.catalog.matching(boost.filter, size, f"boost[{place}].filter")] *= boost.factor
+    return factors.clip(1e-9, 1e9).astype(np.float32)
+
+
+def known_items(site: Site, ids: list[str], size: int) -> list[int]:
+    return [item for item in site.items.find_known(ids) if item < size]

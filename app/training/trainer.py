@@ -1,0 +1,124 @@
+"""A training job, as the child process does it: from stored events to a registered version."""
+
+import shutil
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from app.domain.errors import NextpickError
+from app.domain.fields import from_microseconds, to_microseconds
+from app.domain.training import Asked, Facts, Order
+from app.engine import promotion
+from app.engine.algorithms import ALGORITHMS
+from app.engine.arrays import NO_TIME
+from app.engine.fitting import Run
+from app.engine.kernels.threads import available_threads
+from app.settings import Settings
+from app.store import folders, jobs, models, snapshots
+from app.store.database import Database, now
+from app.store.head import Head, set_head
+from app.training import choice, upkeep
+
+#: Someone chose these algorithms, or there is nothing to compare with: they go live if they are sound.
+_UNGATED = ("manual", "setting", "first", "repair")
+
+
+def data_mark(head: Head, settings: Settings) -> str:
+    reading = zlib.crc32(repr((sorted(settings.weights.items()), settings.rating_scale)).encode())
+    return f"{head.events}.{head.rewrites}.{reading:x}"
+
+
+def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], None]) -> None:
+    settings, order, started = database.settings, Order(**claim.request), time.monotonic()
+    snapshot, head = snapshots.current(database)
+    with database.read() as connection:
+        worth_saving = upkeep.snapshot_is_behind(connection, head)
+    if worth_saving:
+        with suppress(OSError):  # Only a cache. If the disk is full, saving the model will say so.
+            snapshots.save(database, snapshot, head)
+    data, loaded = snapshot.dataset(settings), time.monotonic()
+
+    run = Run(settings.threads or available_threads(), started + order.time_budget, on_progress=on_progress)
+    scheduled = claim.trigger not in _UNGATED
+    outcome = promotion.train(
+        data, choice.recipe_of(order), run.part(0.02, 0.98), _incumbent(database), scheduled
+    )
+
+    fitted, newest = outcome.fitted, int(data.log.events["time"].max())
+    hurried = (
+        claim.trigger == "first"
+        and order.time_budget < settings.time_budget
+        and ALGORITHMS[order.algorithm].ranking.tune is not None
+        and run.seconds_left < order.time_budget / 2
+    )
+    staged = folders.stage(models.folder_of(settings), fitted.model)
+    facts = Facts(
+        algorithm=order.algorithm,
+        params=dict(fitted.recipe.params),
+        rating_params=dict(fitted.recipe.rating_params),
+        asked=Asked(**claim.request),
+        trigger=claim.trigger,
+        metrics=outcome.metrics,
+        losses=fitted.losses,
+        held_back=outcome.held_back,
+        seconds={"load": loaded - started, "fit": fitted.seconds, "total": time.monotonic() - started},
+        events=len(data.log.events),
+        tuned_events=0 if hurried else outcome.tuned_events,
+        trained_until=None if newest == NO_TIME else from_microseconds(newest),
+        data_mark=data_mark(head, settings),
+        store=models.store_name(settings),
+    )
+    try:
+        with database.write() as connection:
+            if jobs.renew(connection, claim, 1):  # Not if it was cancelled or taken over meanwhile.
+                facts.held_back = facts.held_back or _overtaken(connection, settings, claim, facts.asked)
+                version = models.register(connection, staged, facts)
+                if not facts.held_back:
+                    _promote(connection, settings, claim, facts.asked, version)
+                jobs.finish(connection, claim, "succeeded", model=version, promoted=not facts.held_back)
+                models.prune(connection, settings)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _overtaken(connection: Connection, settings: Settings, claim: jobs.Claim, asked: Asked) -> str | None:
+    chosen = choice.current(connection, settings)
+    if chosen.decided_at > claim.created_at and (chosen.pinned or chosen.asked != asked):
+        decision = "a rollback" if chosen.pinned else f"the choice of {chosen.algorithm}"
+        return f"After this training was asked for, {decision} overruled it."
+    return None
+
+
+def _promote(
+    connection: Connection, settings: Settings, claim: jobs.Claim, asked: Asked, version: int
+) -> None:
+    set_head(connection, model=version)
+    chosen = choice.current(connection, settings)
+    if claim.trigger == "manual" and (chosen.pinned or chosen.asked != asked):
+        choice.decide(
+            connection, choice.Choice(**asked.model_dump(), source="retrain", decided_at=claim.created_at)
+        )
+
+
+def _incumbent(database: Database) -> promotion.Incumbent | None:
+    with database.read() as connection:
+        live, held_back = models.live_version(connection), models.held_back_in_a_row(connection)
+    if live is None:
+        return None
+    try:
+        model = models.load(database, live.version)
+    except NextpickError:
+        return None
+    return promotion.Incumbent(
+        model=model,
+        asked=choice.recipe_of(live.asked),
+        used=choice.recipe_of(live),
+        trained_until=to_microseconds(live.trained_until) if live.trained_until else NO_TIME,
+        events=live.events,
+        tuned_events=live.tuned_events,
+        age_seconds=(now() - to_microseconds(live.created_at)) / 1e6,
+        held_back_since=held_back,
+    )
