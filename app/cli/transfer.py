@@ -1,4 +1,4 @@
-"""`nextpick import` and `nextpick export`."""
+"""`nextpick import`."""
 
 import inspect
 import shutil
@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from app.cli.terminal import AsJson, open_database, print_json, print_table
 from app.domain.errors import InvalidError, describe
-from app.transfer.options import EventOptions, FileOptions
+from app.transfer.options import EventOptions, FileOptions, ItemOptions
 
 if TYPE_CHECKING:
     from app.transfer.report import Progress, Report
@@ -22,11 +22,10 @@ _Command = TypeVar("_Command", bound=Callable[..., None])
 
 imports = typer.Typer(help="Load events or items from a file.", no_args_is_help=True)
 
+_FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzip too; - for standard input."
 Input = Annotated[
     Path,
-    typer.Argument(
-        metavar="FILE", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzip too; - for standard input."
-    ),
+    typer.Argument(metavar="FILE", help=_FORMATS),
 ]
 Rejects = Annotated[
     Path | None,
@@ -66,6 +65,15 @@ def import_events(file: Input, *, rejects: Rejects = None, as_json: AsJson = Fal
     _import(events.import_events, _checked(EventOptions, flags), file, rejects, as_json)
 
 
+@imports.command("items")
+@_with_flags(ItemOptions)
+def import_items(file: Input, *, rejects: Rejects = None, as_json: AsJson = False, **flags: Any) -> None:
+    """Load catalog entries. Each row replaces its item's entry, and other columns become attributes."""
+    from app.transfer import items
+
+    _import(items.import_items, _checked(ItemOptions, flags), file, rejects, as_json)
+
+
 def _checked(options: type[FileOptions], flags: dict[str, Any]) -> FileOptions:
     try:
         return options(**flags)
@@ -84,9 +92,9 @@ def _import(
 
     name = "stdin" if str(file) == "-" else Path(file.name.removesuffix(".gz")).stem
     aside = RejectsFile(rejects or Path(f"{name}.rejects.csv"))
-    with _file_errors(), _on_disk(file) as path, closing(open_database()) as database, closing(aside):
+    with file_errors(), _on_disk(file) as path, closing(open_database()) as database, closing(aside):
         try:
-            with _progress() as progress:
+            with steps_shown() as progress:
                 report = load(database, path, options, progress, ignore if options.dry_run else aside)
         except InvalidError as error:
             raise InvalidError(f"{error}" + f"\nThe rows are in {aside.path}" * bool(aside.path)) from None
@@ -97,7 +105,7 @@ def _import(
 
 
 @contextmanager
-def _file_errors() -> Iterator[None]:
+def file_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -122,7 +130,7 @@ def _on_disk(file: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _progress() -> Iterator["Progress"]:
+def steps_shown() -> Iterator["Progress"]:
     """A bar for each step, with its rate and the time left."""
     from rich.console import Console
     from rich.progress import Progress, TextColumn
@@ -170,9 +178,8 @@ def _print(report: "Report", rejects: Path | None) -> None:
         print_table(("Unusable", "Cause", "Lines"), causes)
     print("", *report.notes, sep="\n")
     if report.dry_run:
-        print(
-            f"Dry run: {report.rows - report.rejected:,} of {report.rows:,} rows are usable. Nothing was stored."
-        )
+        usable = report.rows - report.rejected
+        print(f"Dry run: {usable:,} of {report.rows:,} rows are usable. Nothing was stored.")
         return
     print(
         f"Stored {report.stored:,} of {report.rows:,} rows"

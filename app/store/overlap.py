@@ -37,14 +37,14 @@ def remove_events(connection: Connection, keys: Sequence[int]) -> int:
     return len(owners)
 
 
-def entries_of(connection: Connection, item_ids: Sequence[str]) -> dict[str, str]:
+def entries_of(connection: Connection, item_ids: Sequence[str]) -> dict[str, bytes]:
     """The JSON of those that have a catalog entry."""
     catalog, items = tables.catalog.c, tables.items.c
     statement = select(items.id, catalog.entry).where(
         items.key == catalog.item_key, catalog.entry.is_not(None)
     )
     return {
-        name: entry
+        name: entry.encode()
         for chunk in chunks(item_ids)
         for name, entry in connection.execute(statement.where(items.id.in_(chunk)))
     }

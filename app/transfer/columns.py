@@ -8,6 +8,7 @@ from typing import Any
 
 from app.domain.errors import InvalidError
 from app.transfer.options import FileOptions
+from app.transfer.spreadsheet import REJECT_COLUMNS
 
 _MAX_NAMES_SHOWN = 20
 
@@ -37,8 +38,9 @@ class Layout:
     def knows(self, cell: Any) -> bool:
         return plain(cell) in self._known
 
-    def is_export(self, names: Sequence[str]) -> bool:
-        return set(self.usual) <= set(names)
+    def is_ours(self, names: Sequence[str]) -> bool:
+        """Whether the file is an export, or one of unusable rows."""
+        return set(self.usual) <= set(names) or set(REJECT_COLUMNS) <= set(names)
 
     def given(self, options: FileOptions) -> dict[str, str]:
         columns = {field: getattr(options, _option(field)) for field in self.usual}
@@ -48,6 +50,16 @@ class Layout:
         """How many cells are names of columns."""
         asked = {plain(column) for column in self.given(options).values() if not column.isdecimal()}
         return len({plain(cell) for cell in row} & (self._known | asked))
+
+    def could_head(self, row: Sequence[Any], options: FileOptions) -> bool:
+        """Whether it names every required column that is not given by position."""
+        cells, given = set(map(plain, row)), self.given(options)
+        return all(
+            given[field].isdecimal() or plain(given[field]) in cells
+            if field in given
+            else not cells.isdisjoint(" ".join(self.usual[field]).split())
+            for field in self.required
+        )
 
     def find(self, names: Sequence[str], options: FileOptions) -> dict[str, int]:
         """The position of each field that the file has."""
@@ -86,8 +98,9 @@ EVENTS = Layout(
         "rating": ["rating ratings stars starrating userrating bookrating", "score"],
         "quantity": ["quantity qty units count plays playcount listencount", "weight"],
         "timestamp": [
-            "timestamp ts time date datetime createdat occurredat eventtime eventdate eventtimestamp unixtime "
-            "invoicedate orderdate orderedat purchasedate purchasedat transactiondate ratedat viewedat playedat"
+            "timestamp ts time date datetime createdat occurredat eventtime eventdate eventtimestamp "
+            "unixtime unixreviewtime invoicedate orderdate orderedat purchasedate purchasedat "
+            "transactiondate ratedat viewedat playedat watchedat"
         ],
         "event_id": ["eventid"],
         "recommendation_id": ["recommendationid"],

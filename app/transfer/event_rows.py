@@ -34,12 +34,10 @@ class EventRows:
     def __init__(self, duck: Duck, table: Table, options: EventOptions, settings: Settings) -> None:
         self._duck, self._table, self._options, self._settings = duck, table, options, settings
         self._places = EVENTS.find(table.names, options)
-        exported = EVENTS.is_export(table.names)
+        is_ours = EVENTS.is_ours(table.names)
         readings = {
-            **{
-                name: Ids(table, exported, name in EVENTS.required) for name in _KINDS if name.endswith("_id")
-            },
-            "type": Types(exported and table.is_typed_in),
+            **{name: Ids(table, is_ours, name in EVENTS.required) for name in _KINDS if name.endswith("_id")},
+            "type": Types(is_ours and table.is_typed_in),
             "rating": Amounts(table, options, settings.rating_scale),
             "quantity": Amounts(table, options),
             "timestamp": Times(options),

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import IO
 
 from app.transfer.reading.table import Reject
-from app.transfer.spreadsheet import guarded
+from app.transfer.spreadsheet import REJECT_COLUMNS, harmless
 from app.transfer.values import text_of
 
 
 class RejectsFile:
     """The rows as CSV, behind their line and cause, so that they can be mended and imported.
 
-    It is made at the first reject, under a name that is free: the earlier file may be half mended.
+    It is made at the first reject, under a name that is free: an earlier file may be half mended.
     """
 
     def __init__(self, wanted: Path) -> None:
@@ -23,21 +23,13 @@ class RejectsFile:
         self.path: Path | None = None
 
     def __call__(self, names: Sequence[str], rejects: Sequence[Reject]) -> None:
-        rows = [(line, cause, *cells) for line, cause, cells in rejects]
+        rows: list[Sequence[object]] = [(line, cause, *cells) for line, cause, cells in rejects]
         if self._file is None:
-            self._file = self._create()
-            rows.insert(0, ("rejected_line", "rejected_because", *names))
-        csv.writer(self._file).writerows(
-            [text and guarded(text) for text in map(text_of, row)] for row in rows
-        )
-
-    def _create(self) -> IO[str]:
-        for number in count(1):
-            self.path = self._wanted.with_stem(self._wanted.stem + f"-{number}" * (number > 1))
-            if not self.path.exists():
-                break
-        assert self.path
-        return self.path.open("x", encoding="utf-8", newline="")
+            paths = (self._wanted.with_stem(self._wanted.stem + f"-{n}" * (n > 1)) for n in count(1))
+            path = next(path for path in paths if not path.exists())
+            self._file, self.path = path.open("x", encoding="utf-8", newline=""), path
+            rows.insert(0, (*REJECT_COLUMNS, *names))
+        csv.writer(self._file).writerows(map(harmless, map(text_of, row)) for row in rows)
 
     def close(self) -> None:
         if self._file:

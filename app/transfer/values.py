@@ -49,10 +49,10 @@ class Reading:
 
 
 class Ids(Reading):
-    def __init__(self, table: Table, is_export: bool, required: bool = True) -> None:
+    def __init__(self, table: Table, is_ours: bool, required: bool = True) -> None:
         self._required = required
-        self._guarded = is_export and table.is_typed_in
-        self._exact = is_export and not table.is_typed_in
+        self._guarded = is_ours and table.is_typed_in
+        self._exact = is_ours and not table.is_typed_in
         self._whole = self._other = self._from_fractions = False
         self._odd: str | None = None
 
@@ -133,8 +133,8 @@ class Conventions:
             if pair in self._disputes:
                 flags = " or ".join(f"{option} {name}" for name in fitting)
                 raise InvalidError(
-                    f"Column {column!r:.60}: {self._disputes[pair]!r:.60} can be read in more than one way, and "
-                    f"the other cells don't settle it. Give {flags}."
+                    f"Column {column!r:.60}: {self._disputes[pair]!r:.60} can be read in several ways, "
+                    f"and the other cells don't settle it. Give {flags}."
                 )
         self._ways = {name: self._ways[name] for name in fitting}
         return fitting
@@ -174,6 +174,9 @@ class Numbers(Reading):
         # With an exponent, no mark can be taken for a grouping of thousands.
         text = "" if cell != cell else str(cell)
         return (text if "e" in text.lower() or "." not in text else text + "e0").replace(".", self._mark)
+
+    def fits(self, text: str) -> bool:
+        return self._marks.read(text) is not None
 
     def observe(self, text: str) -> None:
         self._marks.observe(text.strip())

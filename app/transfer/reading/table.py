@@ -95,12 +95,10 @@ def _header_line(head: dict[int, Cells], layout: Layout, options: FileOptions) -
     given = [layout.given(options).get(name, "") for name in layout.required]
     if all(column.isdecimal() for column in given):
         return _line_above_ids(head, layout, [int(column[:9]) - 1 for column in given])
-    # A line of export details, such as "Product,all", may hold a known name too, but it is narrower.
+    # A title or a line of export details, such as "Product,all", may hold a usual name too, but is narrower.
     width = Counter(map(_filled, head.values())).most_common(1)[0][0]
-    wide = [line for line, row in head.items() if _filled(row) >= width][:3]
-    candidates = [line for line in head if line <= wide[-1]]
-    best = max(candidates, key=lambda line: (layout.likeness(head[line], options), line in wide))
-    return best
+    wide = [line for line, row in head.items() if _filled(row) >= max(width - 1, min(width, 2))]
+    return next((line for line in wide if layout.could_head(head[line], options)), wide[0])
 
 
 def _filled(row: Cells) -> int:
