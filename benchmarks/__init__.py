@@ -2,6 +2,8 @@
 
 BENCHMARKS: list[str] = [
     # One a line, in the order of the table.
+    "als",
+    "als_lists",
     "sgd",
     "svd",
     "lmf",

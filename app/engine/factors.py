@@ -30,16 +30,24 @@ class Factors:
     ) -> "Factors":
         """From the vectors that were fitted to `matrix`, users × items. Biases play no part in likeness."""
         counts = np.bincount(matrix.indices, minlength=len(items)).astype(np.int32)
+        placed = counts * _placed(items)
         return Factors(
-            Table.of(items, counts, item_biases),
-            Table.of_directions(items, counts),
-            Table.of_directions(users, np.diff(matrix.indptr)),
+            Table.of(items, placed if item_biases is None else counts, item_biases),
+            Table.of_directions(items, placed),
+            Table.of_directions(users, np.diff(matrix.indptr) * _placed(users)),
         )
 
     def interest(self, history: History) -> tuple[Indexes, Floats]:
         """The items of a history that show interest and were trained on, with their strengths."""
         starts = np.array([0, len(history.items)])
         return ridge.known_interest(starts, history.items, history.strengths, self.items.biases)[1:]
+
+
+def _placed(vectors: Floats) -> Mask:
+    """False where a fit shrank a vector to rounding noise, as it does to one with no link to the rest."""
+    squares = np.einsum("ij,ij->i", vectors, vectors)
+    placed: Mask = squares > 1e-12 * squares.max(initial=0)
+    return placed
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from app.engine.kernels.vectors import Rows, aligned_zeros, as_rows
 _TRAINING_STEPS = 2
 _FOLD_IN_STEPS, _FOLD_IN_TOLERANCE = 200, 1e-4
 _CELLS_A_TASK = 100_000
+_OVERFLOW = "The factors overflowed. Raise `regularization`, lower `alpha`, or use a smaller rating scale."
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Ridge:
         With biases, the component after the factors holds 1 in those vectors, and the bias in a solution.
         """
         if not np.isfinite(gram).all():
-            raise TrainingError("The factors overflowed. Raise `regularization`, or lower `alpha`.")
+            raise TrainingError(_OVERFLOW)
         axes, shape = np.eye(len(gram), dtype=np.float32), np.zeros((3, len(gram)), np.float32)
         squares, directions = np.linalg.eigh(gram[:factors, :factors].astype(np.float64))
         squares, axes[:factors, :factors] = squares[::-1].clip(0), directions[:, ::-1]
@@ -107,7 +108,7 @@ def alternate(
         for iteration in range(iterations):
             items.improve(users, _TRAINING_STEPS)
             solver = users.improve(items, _TRAINING_STEPS)
-            run.report((iteration + 1) / iterations, (users.loss + items.penalty) / matrix.nnz)
+            run.report((iteration + 1) / iterations, users.loss / matrix.nnz)
     return Solution(users.vectors, items.vectors, solver)
 
 
@@ -123,37 +124,51 @@ class _Side:
         self._tasks = row_ranges(self.starts, min(256, 4 + matrix.nnz // _CELLS_A_TASK), row_cost=20)
         self.vectors = aligned_zeros(matrix.shape[0], factors + objective.biased)
         self.gram = np.zeros((self.vectors.shape[1],) * 2, np.float32)
-        #: The loss of every cell with this side's penalties, and those penalties alone.
-        self.loss = self.penalty = 0.0
+        #: The penalties on this side's factors.
+        self._penalty = 0.0
+        #: The whole objective, as of this side's last improvement.
+        self.loss = 0.0
 
     def improve(self, other: "_Side", steps: int) -> Ridge:
-        """Turning both sides alike changes no prediction, and makes the other's Gram matrix diagonal."""
         objective, bias = self._objective, self._factors
-        solver, axes = Ridge.of(objective, other.gram, self._factors, other._count)
-        in_parallel(lambda task: other._turn(axes, *task), other._tasks, self._threads)
+        # Neither turning both sides alike, nor stretching one and shrinking the other, changes a prediction.
+        # The first makes the Gram matrix diagonal. The second evens the penalties, as ALS would only slowly.
+        stretch = (
+            (self._penalty / other._penalty) ** 0.25 if min(self._penalty, other._penalty) > 1e-20 else 1.0
+        )
+        other._penalty *= stretch**2
+        solver, axes = Ridge.of(objective, other.gram * stretch**2, self._factors, other._count)
+        gains = np.where(np.arange(len(axes)) < self._factors, stretch, 1).astype(np.float32)
+        theirs, ours = axes * gains, axes / gains
+        in_parallel(lambda task: other._transform(theirs, *task), other._tasks, self._threads)
         if objective.biased:
             biases, other.vectors[:, bias] = other.vectors[:, bias].copy(), 1
 
         def solve(task: tuple[int, int]) -> tuple[float, float, Floats]:
-            vectors, starts = self._turn(axes, *task), self.starts[task[0] : task[1] + 1]
-            columns, values = self._columns[starts[0] : starts[-1]], self._values[starts[0] : starts[-1]]
-            losses = ridge.improve(
-                as_rows(vectors), starts - starts[0], columns,
-                values - biases.take(columns) if objective.biased else values, as_rows(other.vectors),
-                solver.rows, solver.terms, steps, 0.0,
-            )  # fmt: skip
-            return *losses, vectors.T @ vectors
+            with np.errstate(all="ignore"):  # Overflow is caught below.
+                vectors, starts = self._transform(ours, *task), self.starts[task[0] : task[1] + 1]
+                columns, values = self._columns[starts[0] : starts[-1]], self._values[starts[0] : starts[-1]]
+                losses = ridge.improve(
+                    as_rows(vectors), starts - starts[0], columns,
+                    values - biases.take(columns) if objective.biased else values, as_rows(other.vectors),
+                    solver.rows, solver.terms, steps, 0.0,
+                )  # fmt: skip
+                return *losses, vectors.T @ vectors
 
         losses, penalties, grams = zip(*in_parallel(solve, self._tasks, self._threads), strict=True)
-        self.loss, self.penalty, self.gram = sum(losses), sum(penalties), sum(grams[1:], grams[0])
-        if objective.biased:
+        self.loss, self._penalty, self.gram = (
+            sum(losses) + other._penalty,
+            sum(penalties),
+            sum(grams[1:], grams[0]),
+        )
+        if objective.bias_regularization is not None:
             other.vectors[:, bias] = biases
-            self.penalty += solver.shape[ridge.SHARED, bias] * self.gram[bias, bias]
+            self.loss += objective.bias_regularization * float(other.gram[bias, bias])
         if not np.isfinite(self.loss):
-            raise TrainingError("The factors overflowed. Raise `regularization`, or lower `alpha`.")
+            raise TrainingError(_OVERFLOW)
         return solver
 
-    def _turn(self, axes: Floats, first: int, end: int) -> Floats:
+    def _transform(self, matrix: Floats, first: int, end: int) -> Floats:
         vectors = self.vectors[first:end]
-        vectors[:] = vectors @ axes
+        vectors[:] = vectors @ matrix
         return vectors

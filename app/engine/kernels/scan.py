@@ -15,9 +15,9 @@ from app.engine.kernels.vectors import LANES, code_dots, dot, load, lowest_bit, 
 #: (blocks, pairs of components, LANES, 2)
 Codes = NDArray[np.int8]
 
-#: With no more eligible vectors than this, it is quicker to score them all.
-_FEW = 512
-_RUN = 256
+#: With no more eligible vectors than this × the root of the total, it is quicker to score them all.
+_FEW = 4
+_RUN = 64
 _LOWEST = np.finfo(np.float32).min
 #: Added to every bound, against underflow.
 _TINY = np.float32(1e-30)
@@ -79,8 +79,8 @@ def _sink(kept: Indexes, values: Floats, size: int, index: int, value: np.float3
 
 
 @kernel
-def _few_eligible(eligible: Mask, found: Indexes) -> int:
-    """Lists the eligible indexes and counts them, but gives up past `_FEW`."""
+def _few_eligible(eligible: Mask, found: Indexes, limit: int) -> int:
+    """Lists the eligible indexes and counts them, but gives up past `limit`."""
     held = 0
     for first in range(0, len(eligible), _RUN):
         run, some = eligible[first : first + _RUN].view(np.uint8), np.uint8(0)
@@ -89,7 +89,7 @@ def _few_eligible(eligible: Mask, found: Indexes) -> int:
         for place in range(len(run) if some else 0):
             found[held] = first + place
             held += run[place] != 0
-        if held > _FEW:
+        if held > limit:
             break
     return held
 
@@ -107,9 +107,10 @@ def best(
     eligible, shift, width = eligible[: len(biases)], np.float32(offset), 2 * codes.shape[1]
     count = min(count, len(eligible), len(order))
     kept, values = np.full(count, -1, np.int32), np.full(count, _LOWEST, np.float32)
-    few = np.empty(_FEW + _RUN + 1, np.int32)
-    n_few = _few_eligible(eligible, few) if count else 0
-    if n_few <= _FEW:
+    limit = int(_FEW * np.sqrt(len(eligible)))
+    few = np.empty(limit + _RUN + 1, np.int32)
+    n_few = _few_eligible(eligible, few, limit) if count else 0
+    if n_few <= limit:
         for index in few[:n_few]:
             value = _score(vectors, biases, query, shift, index)
             if value > values[0]:
