@@ -24,8 +24,7 @@ from benchmarks.whole_fit import quality
 
 ALS_SETTINGS = [
     {"factors": factors, "regularization": regularization, "alpha": alpha}
-    for factors in (64, 128)
-    for regularization, alpha in ((10, 2), (30, 4), (60, 10), (100, 10))
+    for factors, regularization, alpha in ((64, 60, 10), (128, 30, 4), (256, 30, 4), (256, 60, 10))
 ]
 EASE_PENALTIES = (100, 200, 500)
 

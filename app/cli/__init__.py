@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import exports, lists, serve, train, transfer
+from app.cli import evaluate, exports, lists, serve, train, transfer
 from app.domain.errors import NextpickError
 
 cli = typer.Typer(
@@ -17,6 +17,7 @@ cli = typer.Typer(
 cli.command()(serve.serve)
 cli.command()(serve.worker)
 cli.command()(train.train)
+cli.command()(evaluate.evaluate)
 cli.command()(lists.recommend)
 cli.command()(lists.similar)
 cli.add_typer(transfer.imports, name="import")

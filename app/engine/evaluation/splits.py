@@ -45,7 +45,7 @@ def by_time(data: Dataset, share: float = 0.2) -> Split:
     return Split("time", data.where(~held), data.log.events[held])
 
 
-def for_replay(data: Dataset, share: float = 0.1, events: int = REPLAY_EVENTS) -> Split:
+def for_replay(data: Dataset, share: float = 0.1, events: int | None = REPLAY_EVENTS) -> Split:
     """Of each user's first event on each item, holds out the latest `share` and replays `events` of them."""
     firsts = first_events(data)
     return replay_after(firsts, cutoff(firsts, share), events)
