@@ -1,9 +1,7 @@
 """Logistic matrix factorisation, beside the best of several settings of implicit's."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,41 +10,26 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from app.engine.algorithms.lmf import LmfParams, fit_ranking
-from app.engine.arrays import Floats, events_from
-from app.engine.dataset import Dataset
-from app.engine.evaluation.popularity import Popularity
-from app.engine.evaluation.splits import Split, at_random
+from app.engine.evaluation.splits import Split
 from app.engine.fitting import Run
-from app.engine.scores import NO_SCORES, DenseScores, Scores
-from app.engine.strengths import History
-from app.engine.trending import Trending
-from benchmarks.datasets import REAL, distinct_pairs
+from benchmarks.datasets import REAL
 from benchmarks.harness import Bench, Row
+from benchmarks.ranking_peers import Peer, static_split
 from benchmarks.whole_fit import quality, whole_fit
 
 #: The peer gets the best of these on the test pairs themselves, which can only flatter it.
 PEER_SETTINGS = [
-    {"factors": factors, "regularization": regularization, "learning_rate": rate}
-    for factors, regularization, rate in product((10, 30), (0.6, 2, 5), (1.0, 0.3))
+    {"factors": factors, "regularization": regularization, "iterations": iterations}
+    for factors, iterations in ((10, 30), (30, 30), (30, 100))
+    for regularization in (0.6, 2, 5)
 ]
 
 
-@dataclass(frozen=True)
-class _Trained(Popularity):
-    """The peer's trained vectors, behind the same ranker."""
-
-    users: Floats
-    items: Floats
-
-    def score(self, history: History, trending: Trending) -> Scores:
-        return DenseScores(self.items @ self.users[history.users[0]]) if len(history.users) else NO_SCORES
-
-
-def _fit_peer(matrix: sparse.csr_matrix, threads: int, settings: dict[str, Any]) -> _Trained:
+def _fit_peer(matrix: sparse.csr_matrix, threads: int, settings: dict[str, Any]) -> Peer:
     model = LogisticMatrixFactorization(**settings, num_threads=threads, random_state=0)
     with threadpool_limits(1, "blas"):
         model.fit(matrix, show_progress=False)
-    return _Trained(np.empty(0, np.float32), model.user_factors, model.item_factors)
+    return Peer(lambda user: model.item_factors @ model.user_factors[user])
 
 
 def _compare(bench: Bench, name: str, split: Split) -> Iterator[Row]:
@@ -72,6 +55,5 @@ def _compare(bench: Bench, name: str, split: Split) -> Iterator[Row]:
 
 def run(bench: Bench) -> Iterator[Row]:
     for name, read in REAL.items():
-        pairs = distinct_pairs(read(bench.data))
-        yield from _compare(bench, name, at_random(Dataset.of(events_from(pairs["user"], pairs["item"]))))
+        yield from _compare(bench, name, static_split(read(bench.data)))
     yield from whole_fit(bench, "lmf")

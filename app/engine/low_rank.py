@@ -1,17 +1,20 @@
 """The truncated SVD of a matrix that is sparse plus low-rank, and is never formed."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from app.engine.arrays import Floats
 from app.engine.kernels import products
 from app.engine.kernels.threads import in_parallel, row_ranges
 
 #: Directions followed beyond the rank asked for, so that the last wanted ones settle too.
-OVERSAMPLING = 10
+_OVERSAMPLING = 10
+_CELLS_A_TASK = 40_000
 
 
 def noise_floor(matrix: sparse.csr_array) -> float:
@@ -24,6 +27,11 @@ def noise_floor(matrix: sparse.csr_array) -> float:
     return float(np.sqrt(energy / n_rows) + np.sqrt(energy / n_columns))
 
 
+def _spans(matrix: sparse.csr_array) -> list[tuple[int, int]]:
+    """The same on any number of threads, and so is the result."""
+    return row_ranges(matrix.indptr, min(256, 1 + matrix.nnz // _CELLS_A_TASK), row_cost=10)
+
+
 class LowRank(NamedTuple):
     """`left @ right.T`."""
 
@@ -34,9 +42,7 @@ class LowRank(NamedTuple):
         """The values in the places of `cells`."""
         values, (left, right) = np.empty(cells.nnz, np.float32), map(np.ascontiguousarray, self)
         arguments = cells.indptr, cells.indices, left, right, values
-        in_parallel(
-            lambda rows: products.dots_at(rows, *arguments), row_ranges(cells.indptr, threads), threads
-        )
+        in_parallel(lambda rows: products.dots_at(rows, *arguments), _spans(cells), threads)
         return values
 
     def times(self, factor: float) -> "LowRank":
@@ -57,12 +63,16 @@ class Operator:
         )
 
     def multiply(self, dense: Floats, threads: int) -> Floats:
-        matrix, product = self.by_rows, np.zeros((self.by_rows.shape[0], dense.shape[1]), np.float32)
-        for left, right in self.terms:
-            product += left @ (right.T @ dense)
-        arguments = matrix.indptr, matrix.indices, matrix.data, np.ascontiguousarray(dense), product
-        parts = row_ranges(matrix.indptr, threads)
-        in_parallel(lambda rows: products.add_product(rows, *arguments), parts, threads)
+        matrix, dense = self.by_rows, np.ascontiguousarray(dense)
+        product = np.zeros((matrix.shape[0], dense.shape[1]), np.float32)
+        reduced = [(left, right.T @ dense) for left, right in self.terms]
+
+        def work(span: tuple[int, int]) -> None:
+            for left, right in reduced:
+                product[slice(*span)] += left[slice(*span)] @ right
+            products.add_product(span, matrix.indptr, matrix.indices, matrix.data, dense, product)
+
+        in_parallel(work, _spans(matrix), threads)
         return product
 
 
@@ -88,7 +98,7 @@ class Svd(NamedTuple):
 
 
 def random_start(shape: tuple[int, int], rank: int, seed: int) -> Floats:
-    width = min(rank + OVERSAMPLING, *shape)
+    width = min(rank + _OVERSAMPLING, *shape)
     return np.random.default_rng(seed).standard_normal((shape[1], width), np.float32)
 
 
@@ -100,8 +110,15 @@ def power_step(matrix: Operator, start: Floats, threads: int) -> Svd:
     """
     from scipy.linalg import qr
 
-    basis = qr(matrix.multiply(start, threads), mode="economic", overwrite_a=True, check_finite=False)[0]
-    projected = matrix.transposed().multiply(basis, threads)
-    squares, axes = np.linalg.eigh((projected.T @ projected).astype(np.float64))
-    axes = axes[:, ::-1].astype(np.float32)
-    return Svd(basis @ axes, np.sqrt(squares[::-1].clip(0)).astype(np.float32), projected @ axes)
+    with _libraries().limit(limits=1):  # BLAS's threads spin, and crawl on a busy machine. Ours wait.
+        basis = qr(matrix.multiply(start, threads), mode="economic", overwrite_a=True, check_finite=False)[0]
+        projected = matrix.transposed().multiply(basis, threads)
+        squares, axes = np.linalg.eigh((projected.T @ projected).astype(np.float64))
+        axes = axes[:, ::-1].astype(np.float32)
+        return Svd(basis @ axes, np.sqrt(squares[::-1].clip(0)).astype(np.float32), projected @ axes)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding them is slow, so it is done once: after SciPy has loaded its own BLAS."""
+    return ThreadpoolController()

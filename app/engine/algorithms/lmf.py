@@ -21,16 +21,16 @@ from app.engine.low_rank import noise_floor
 
 #: Rows that share one draw of negatives.
 _BLOCK = 256
-_MEAN_CONFIDENCE = 20
+_MEAN_CONFIDENCE = 12
 #: The default penalty, as a share of the gradient's noise floor.
-_PENALTY_SHARE = 0.3
+_PENALTY_SHARE = 0.4
 _FOLD_IN_NEGATIVES = 1024
 
 
 class LmfParams(Params):
-    factors: int = Field(64, ge=1, le=1024, description="The length of each vector.")
+    factors: int = Field(128, ge=1, le=1024, description="The length of each vector.")
     iterations: int = Field(30, ge=1, le=1000, description="Rounds of one step for users and one for items.")
-    learning_rate: float = Field(0.25, gt=0, le=100, description="The size of AdaGrad's first step.")
+    learning_rate: float = Field(0.2, gt=0, le=100, description="The size of AdaGrad's first step.")
     regularization: float | None = Field(
         None, ge=0, le=1e9, description="The penalty on a vector's squared length. Unset, it suits the data."
     )
@@ -38,7 +38,7 @@ class LmfParams(Params):
         "linear", description="A pair's confidence: alpha × strength, or alpha × log(1 + strength / epsilon)."
     )
     alpha: float | None = Field(
-        None, ge=1e-3, le=1e6, description="Scales the confidence. Unset, the mean confidence is 20."
+        None, ge=1e-3, le=1e6, description="Scales the confidence. Unset, the mean confidence is 12."
     )
     epsilon: float = Field(1, ge=1e-9, le=1e6, description="The unit of strength in the log confidence.")
     negatives: int = Field(

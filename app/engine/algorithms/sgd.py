@@ -19,6 +19,8 @@ from app.engine.logistic import regress
 
 #: implicit's threads race, so a seed repeats only on one. Below this many pairs, one is quick enough.
 _PAIRS_FOR_THREADS = 1_000_000
+#: The steps that BPR aims to stay within by default.
+_STEPS = 200_000_000
 _FOLD_IN_PAIRS = 1024
 #: An exact solution fits a history more tightly than noisy steps do, so it takes a multiple of the penalty.
 _FOLD_IN_PENALTY = 2
@@ -30,7 +32,9 @@ _CLOSING_EPOCHS = 3
 
 class BprParams(Params):
     factors: int = Field(64, ge=1, le=1024, description="The length of each vector.")
-    iterations: int = Field(100, ge=1, le=10_000, description="Epochs: passes over the pairs with events.")
+    iterations: int | None = Field(
+        None, ge=1, le=10_000, description="Passes over the pairs. Unset: 100, falling to 40 on large data."
+    )
     learning_rate: float = Field(0.035, gt=0, le=100, description="The size of each step.")
     regularization: float = Field(0.02, ge=0, le=100, description="The penalty in each step.")
     popularity: float = Field(
@@ -87,8 +91,9 @@ def fit_ranking(data: Dataset, params: BprParams, run: Run) -> BprRanking:
     from implicit.cpu.bpr import BayesianPersonalizedRanking
 
     liked = sparse.csr_matrix(data.interest, copy=True)  # implicit sorts it in place.
+    epochs = params.iterations or min(100, max(40, _STEPS // liked.nnz))
     model = BayesianPersonalizedRanking(
-        params.factors, params.learning_rate, params.regularization, iterations=params.iterations,
+        params.factors, params.learning_rate, params.regularization, iterations=epochs,
         num_threads=run.threads if liked.nnz >= _PAIRS_FOR_THREADS else 1, random_state=params.seed,
     )  # fmt: skip
 
@@ -96,7 +101,7 @@ def fit_ranking(data: Dataset, params: BprParams, run: Run) -> BprRanking:
         # Sound vectors have lengths of a few units. NaN fails the comparison too.
         if not all(np.abs(side).max() < 1e3 for side in (model.user_factors, model.item_factors)):
             raise _diverged()
-        run.report((epoch + 1) / params.iterations, 1 - correct / max(1, liked.nnz - skipped))
+        run.report((epoch + 1) / epochs, 1 - correct / max(1, liked.nnz - skipped))
 
     model.fit(liked, show_progress=False, callback=after_epoch)
     # implicit draws the other item by popularity, so its scores leave popularity out. Lists need some back.

@@ -82,7 +82,7 @@ def test_a_fit_that_diverges_names_the_remedy():
 
 
 def test_a_folded_in_history_ranks_as_well_as_implicits_trained_vector():
-    train, params, run = liked()[0], BprParams(popularity=0), Run()
+    train, params, run = liked()[0], BprParams(iterations=100, popularity=0), Run()
     model = fit_ranking(train, params, run)
     oracle = BayesianPersonalizedRanking(
         params.factors, params.learning_rate, params.regularization, iterations=params.iterations,
