@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 import orjson
 from cronsim import CronSim, CronSimError
@@ -55,6 +56,7 @@ class Settings(BaseSettings):
 
     data_dir: Path = Path("nextpick-data")
     database_url: SecretStr | None = None
+    model_url: str | None = None
     admin_key: SecretStr | None = None
     api_key: SecretStr | None = None
     algorithm: str = "als"
@@ -84,6 +86,24 @@ class Settings(BaseSettings):
         if url and url.get_secret_value() in ("sqlite:///", "sqlite:///:memory:"):
             raise ValueError("must name a file: training reads the database from another process")
         return url
+
+    @field_validator("model_url")
+    @classmethod
+    def _reachable_kind(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        import fsspec
+
+        parts = urlsplit(url)
+        if not (parts.scheme and (parts.netloc or parts.path.strip("/"))) or "://" not in url or parts.query:
+            raise ValueError("must be a URL such as s3://bucket/nextpick or file:///mnt/nextpick")
+        if parts.password:
+            raise ValueError("must hold no password: the store's client reads its own from the environment")
+        try:
+            fsspec.get_filesystem_class(parts.scheme)
+        except ImportError as error:
+            raise ValueError("needs the `s3` extra installed" if parts.scheme == "s3" else error) from None
+        return url.rstrip("/")
 
     @field_validator("admin_key", "api_key")
     @classmethod

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 from app.api import problems, uploads
 from app.api.direct import direct_routes
 from app.api.gate import Gate, internal_error
-from app.api.routes import admin, catalog, events, lists, operations, predictions, users
+from app.api.routes import admin, catalog, events, lists, operations, predictions, results, users
 from app.serving.service import Service
 
 _KEYED = (
@@ -23,6 +23,7 @@ _KEYED = (
     catalog.router,
     users.router,
     admin.router,
+    results.router,
     uploads.router,
     operations.router,
 )

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import evaluate, exports, lists, serve, train, transfer
+from app.cli import backup, evaluate, exports, lists, serve, train, transfer
 from app.domain.errors import NextpickError
 
 cli = typer.Typer(
@@ -20,6 +20,7 @@ cli.command()(train.train)
 cli.command()(evaluate.evaluate)
 cli.command()(lists.recommend)
 cli.command()(lists.similar)
+cli.command()(backup.backup)
 cli.add_typer(transfer.imports, name="import")
 cli.add_typer(exports.exports, name="export")
 

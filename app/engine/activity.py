@@ -1,7 +1,7 @@
 """The live side of a site: every user's history and what is trending, kept in step."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from app.engine.trending import Trending
 
 _NO_EVENTS = np.empty(0, EVENT)
 _USERS_A_PASS = 20_000
+_EVENTS_A_PART = 50_000
 
 
 class Activity:
@@ -40,6 +41,16 @@ class Activity:
             times = max(self.trending.now, 0) + np.arange(1, len(session) + 1)
             events = np.concatenate([events, events_from(-1 if user is None else user, session, times)])
         return meaning.pairs(events)
+
+    def all_events(self) -> Iterator[Events]:
+        """In parts of whole users, each small enough that no request waits long for the lock."""
+        with self._lock:
+            ends = np.cumsum(self.log.sizes[: self.log.n_users])
+        cuts = np.flatnonzero(np.diff(ends // _EVENTS_A_PART)) + 1
+        for users in np.split(np.arange(len(ends), dtype=np.int32), cuts):
+            with self._lock:
+                events = self.log.of_users(users)
+            yield events
 
     def active_users(self) -> Mask:
         with self._lock:

@@ -110,5 +110,5 @@ class RatingCounts:
         inner = self._values[np.searchsorted(ends, [trim, ends[-1] - 1 - trim], side="right")]
         low, high = map(float, inner)
         reach = max(high - low, abs(low), abs(high), 5)
-        usual = self._values[(self._values > low - reach) & (self._values < high + reach)]
+        usual = self._values[(self._values >= low - reach) & (self._values < high + reach)]
         return float(str(usual[0])), float(str(usual[-1]))  # Through text, so that 4.7 stays 4.7.

@@ -59,6 +59,7 @@ class Mirror:
             repeating("feed", self._poll, POLL_SECONDS),
             repeating("model", self._swap_model, POLL_SECONDS),
             repeating("snapshot", self._swap_snapshot, 1),
+            repeating("copies", self._trim_copies, 2),
         ):
             yield
 
@@ -119,7 +120,8 @@ class Mirror:
             except NextpickError as error:
                 self._unusable = (wanted, time.monotonic() + _RETRY_SECONDS)
                 self.model_problem = (
-                    f"Model {wanted} is live, but {error}. All processes must share the data folder."
+                    f"Model {wanted} is live, but {error}. "
+                    "All processes must share the data folder or the model URL."
                 )
                 if wanted != unusable:
                     log.error("%s The last good version serves meanwhile.", self.model_problem)
@@ -155,6 +157,11 @@ class Mirror:
             self.site = replace(
                 self.site, users=follower.users, items=follower.items, recommender=recommender
             )
+
+    def _trim_copies(self) -> None:
+        """Pruning and erasure must reach this machine's disk too."""
+        snapshots.trim(self.database)
+        models.trim(self.database)
 
     def _load_histories(self) -> tuple[Follower[Activity], str | None]:
         snapshot, head = snapshots.latest(self.database)

@@ -14,6 +14,7 @@ from app.loops import repeating
 from app.serving import lists, metrics
 from app.serving.group_commit import GroupCommit
 from app.serving.mirror import Mirror
+from app.serving.tally import ListTally
 from app.store.database import Database
 from app.store.keys import ensure_keys
 
@@ -28,12 +29,13 @@ class Service:
         self.database, self.settings = database, database.settings
         self.keys = ensure_keys(database)
         self.mirror = Mirror(database)
+        self.tally = ListTally(database)
         self._commits = GroupCommit(self.mirror)
         self._threads, self._slow = ThreadPoolExecutor(_THREADS, "answer"), 0
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self.mirror.following(), repeating("metrics", self._gauge, 0.5):
+        with self.mirror.following(), repeating("metrics", self._gauge, 0.5), self.tally.flushing():
             yield
 
     def _gauge(self) -> None:
@@ -68,6 +70,7 @@ class Service:
             answer = lists.items(site, request)
         else:
             answer = await self.off_loop(lists.items, site, request)
+        self.tally.count(site.version)
         if request.user_id or request.history or request.similar_to:
             metrics.ITEMS.inc(len(rows := answer["items"]))
             if rows and rows[-1]["source"] == "trending":

@@ -29,6 +29,8 @@ class Database:
         url = _url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = _sqlite(url) if self.is_sqlite else _postgresql(url)
+        driver = self.engine.dialect.loaded_dbapi  # Bulk reads and writes raise the driver's own errors.
+        self._outages = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, driver.OperationalError)
 
     @classmethod
     def open(cls, settings: Settings) -> "Database":
@@ -61,7 +63,7 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        except self._outages as error:
             cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
             raise UnavailableError(f"The database is not available: {cause}") from error
 
@@ -92,6 +94,21 @@ class Database:
                     f"Upgrade Nextpick, or point {PREFIX}DATABASE_URL at a database of its own."
                 ) from None
             connection.commit()
+
+    def back_up(self, file: Path) -> None:
+        """A consistent copy, while others go on writing."""
+        if not self.is_sqlite:
+            raise InvalidError("Back PostgreSQL up with its own tools, such as `pg_dump`.")
+        try:
+            file.touch(mode=0o600, exist_ok=False)
+        except OSError as error:
+            raise InvalidError(f"The backup needs a new file: {error}") from None
+        try:
+            with self.connect() as connection:
+                connection.exec_driver_sql("VACUUM INTO ?", (str(file),))
+        except BaseException:
+            file.unlink()
+            raise
 
     def close(self) -> None:
         self.engine.dispose()

@@ -1,6 +1,7 @@
 """Appending events, and reading them back."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, selec
 from app.domain.events import Event
 from app.domain.fields import from_microseconds, to_microseconds
 from app.engine.arrays import EVENT, NO_TIME, Events
-from app.store import tables
-from app.store.bulk import chunks, insert_rows
+from app.store import results, tables
+from app.store.bulk import chunks, insert_columns
 from app.store.database import now
 from app.store.head import take
 from app.store.names import ensure_keys, find_key
@@ -54,22 +55,33 @@ def append(connection: Connection, events: Sequence[Event]) -> list[bool]:
 
 
 def append_rows(connection: Connection, rows: Sequence[Row]) -> list[bool]:
-    """The one way in for events. Needs the write lock."""
+    return append_columns(connection, list(zip(*rows, strict=True))) if rows else []
+
+
+def append_columns(connection: Connection, columns: Sequence[Sequence[Any]]) -> list[bool]:
+    """The one way in for events: a column for each part of a `Row`. Needs the write lock."""
+    stored = _are_new(connection, columns) if any(columns[6]) else [True] * len(columns[0])
+    if not all(stored):
+        columns = [list(compress(column, stored)) for column in columns]
+    if size := len(columns[0]):
+        first = take(connection, "events", size)
+        insert_columns(connection, tables.events, [range(first, first + size), *columns])
+    if any(lists := columns[7]):
+        results.credit(connection, list(compress(zip(columns[2], columns[3], lists, strict=True), lists)))
+    return stored
+
+
+def _are_new(connection: Connection, columns: Sequence[Sequence[Any]]) -> list[bool]:
     known: set[tuple[Any, ...]] = set()
-    for chunk in chunks(list({row[6] for row in rows} - {None})):
+    for chunk in chunks(list(set(columns[6]) - {None})):
         known.update(map(tuple, connection.execute(_STORED_ONCE, {"ids": chunk})))
 
-    def is_new(row: Row) -> bool:
-        identity = (*row[:3], row[6])
-        repeated = identity in known
+    def is_new(*identity: Any) -> bool:
+        repeated = identity[-1] is not None and identity in known
         known.add(identity)
         return not repeated
 
-    stored = [row[6] is None or is_new(row) for row in rows]
-    if fresh := [row for row, new in zip(rows, stored, strict=True) if new]:
-        first = take(connection, "events", len(fresh))
-        insert_rows(connection, tables.events, [(key, *row) for key, row in enumerate(fresh, first)])
-    return stored
+    return list(map(is_new, *columns[:3], columns[6]))
 
 
 def read_range(connection: Connection, first: int, end: int) -> Events:
@@ -112,7 +124,9 @@ def page_of_user(
         return [], None
     statement = with_ids(_columns.user_key == user, *([] if before is None else [_columns.key < before]))
     rows = connection.execute(statement.order_by(_columns.key.desc()).limit(limit + 1)).all()
-    events = [dict(zip(Event.model_fields, row[1:], strict=True)) for row in rows[:limit]]
+    events: list[dict[str, Any]] = [
+        dict(zip(Event.model_fields, row[1:], strict=True)) for row in rows[:limit]
+    ]
     for event in events:
         if event["timestamp"] is not None:
             event["timestamp"] = from_microseconds(event["timestamp"])

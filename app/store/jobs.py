@@ -16,7 +16,7 @@ from app.store.head import get_state, set_state
 #: `upkeep` rewrites the snapshot and clears what was erased, also while a training runs.
 Kind = Literal["train", "upkeep"]
 
-LEASE_SECONDS = 20
+LEASE_SECONDS = 10
 MAX_ATTEMPTS = 3
 MAX_WAITING = 20
 _JOBS_KEPT = 200

@@ -4,13 +4,14 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from app.domain.errors import ConflictError, InvalidError
+from app.domain.errors import ConflictError, InvalidError, UnavailableError
 from app.domain.training import Asked, Job, Order, Retrain, Version
 from app.engine.recipe import Recipe
 from app.settings import PREFIX, Settings
 from app.store import folders, jobs, models
 from app.store.database import Database, now
 from app.store.head import get_state, set_head, set_state
+from app.store.shelf import StorageError
 
 
 class Choice(Asked):
@@ -76,9 +77,11 @@ def request_retrain(database: Database, retrain: Retrain) -> Job:
 def activate(database: Database, version: int) -> Version:
     """Makes a stored version live, with the choice that made it, and pins it."""
     try:
-        folders.verify(models.path_of(database, version))
+        models.shelf_of(database.settings).fetch(models.name_of(database, version))
     except folders.DamagedFolderError as error:
         raise ConflictError(f"Model {version} can't be activated: {error}") from None
+    except StorageError as error:
+        raise UnavailableError(f"Model {version} can't be activated now: {error}") from None
     with database.write() as connection:
         found = next((known for known in models.versions(connection) if known.version == version), None)
         if found is None:

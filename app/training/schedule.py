@@ -13,6 +13,7 @@ from app.settings import Settings
 from app.store import folders, jobs, models
 from app.store.database import Database, now
 from app.store.head import Head, get_state, read_head, set_state
+from app.store.shelf import StorageError
 from app.training import choice, upkeep
 from app.training.trainer import data_mark
 
@@ -25,6 +26,8 @@ GROWTH, MIN_NEW_EVENTS = 1.25, 10
 _REST_SECONDS, _FIRST_WAIT_SECONDS, _GROWTH_WAIT_SECONDS = 1.0, 8.0, 120.0
 _UPKEEP_PAUSE_SECONDS = 15
 _REPAIR_PAUSE_SECONDS = 60
+#: How long a model store that has failed, or whose live model is damaged, is left alone.
+_RECHECK_SECONDS = 10
 
 
 def next_run(settings: Settings, after: datetime) -> datetime | None:
@@ -41,6 +44,7 @@ class Scheduler:
         self._upkeep_at = -float(_UPKEEP_PAUSE_SECONDS)
         self._verified: int | None = None
         self._damaged: int | None = None
+        self._recheck_at = 0.0
 
     def tick(self) -> None:
         with self._database.read() as connection:
@@ -120,16 +124,22 @@ class Scheduler:
         return "growth" if live else "first"
 
     def _check_model(self, version: int | None) -> None:
-        if version is None:
+        """A version's checksums are read once. After that, a tick only looks at the local files' sizes."""
+        if version is None or time.monotonic() < self._recheck_at:
             return
+        shelf, name = models.shelf_of(self._settings), models.name_of(self._database, version)
         try:
-            folders.verify(models.path_of(self._database, version), contents=version != self._verified)
+            shelf.fetch(name, contents=version != self._verified)
             self._verified, self._damaged = version, None
+            return
         except folders.DamagedFolderError as error:
             if self._damaged != version:
                 log.error("The live model is damaged or out of this worker's sight: %s", error)
             self._damaged = version
+        except StorageError as error:  # Training again would not help.
+            log.warning("The live model can't be checked: %s", error)
+        self._recheck_at = time.monotonic() + _RECHECK_SECONDS
 
     def _can_repair(self, live: Version) -> bool:
-        """Workers that don't share a data folder would otherwise repair each other's models for ever."""
+        """Workers that don't share a model store would otherwise repair each other's models for ever."""
         return live.store == models.store_name(self._settings) or live.trigger != "repair"

@@ -1,12 +1,13 @@
 """Housekeeping that can't wait for a training: the snapshot, the traces of erased users, and retention."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from sqlalchemy import Connection
 
 from app.engine.arrays import DAY, HOUR
 from app.settings import Settings
-from app.store import jobs, rewrites, snapshots
+from app.store import folders, jobs, models, rewrites, snapshots
 from app.store.database import Database, now
 from app.store.head import Head, get_state, read_head, set_state
 from app.store.scrubbing import scrub
@@ -54,6 +55,17 @@ def run(database: Database, claim: jobs.Claim, on_progress: Callable[[float], No
         if scrubbing:
             set_state(connection, "scrubbed_at", head.rewrites)
         jobs.finish(connection, claim, "succeeded")
+
+
+def tend_storage(database: Database) -> None:
+    """Removes what interrupted jobs left behind, and gives the store any live files that it has lost."""
+    snapshots.sweep(database)
+    models.sweep(database)
+    with database.connect() as connection:
+        live = read_head(connection).model
+    if live is not None:
+        with suppress(folders.DamagedFolderError):  # The scheduler sees to that.
+            models.shelf_of(database.settings).send(models.name_of(database, live))
 
 
 def _expire(database: Database) -> None:

@@ -10,6 +10,7 @@ from app.domain.errors import UnavailableError
 from app.loops import repeating
 from app.store import jobs
 from app.store.database import Database
+from app.training import upkeep
 from app.training.child import Child
 from app.training.schedule import Scheduler
 
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
 _RENEW_SECONDS = 0.5
+_STORAGE_SECONDS = 30
 
 
 @contextmanager
@@ -27,6 +29,7 @@ def running(database: Database) -> Iterator[None]:
         repeating("schedule", Scheduler(database).tick, 2 * POLL_SECONDS),
         repeating("training", lambda: run_next(database, "train", stopping), POLL_SECONDS),
         repeating("upkeep", lambda: run_next(database, "upkeep", stopping), 4 * POLL_SECONDS),
+        repeating("storage", lambda: upkeep.tend_storage(database), _STORAGE_SECONDS),
     ):
         try:
             yield

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 
 import httpx
+import psutil
 
 ADMIN_KEY, API_KEY = "test-admin-key", "test-api-key"
 
@@ -51,6 +52,22 @@ class Process:
     @property
     def log(self):
         return self.log_file.read_text()
+
+    def children(self):
+        """The processes that it spawned to serve or to train."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.Error):
+                found += [child] * ("spawn_main" in " ".join(child.cmdline()))
+        return found
+
+    def has_survivors(self):
+        """Whether anything of its process group still runs."""
+        for other in psutil.process_iter():
+            with suppress(psutil.Error, ProcessLookupError):
+                if os.getpgid(other.pid) == self.process.pid and other.status() != psutil.STATUS_ZOMBIE:
+                    return True
+        return False
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)

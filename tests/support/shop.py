@@ -1,5 +1,6 @@
 """Generated events whose right answers are known."""
 
+import csv
 import random
 
 GROUPS = ("tea", "tool")
@@ -22,3 +23,11 @@ def two_groups(users=30, rated=False, seed=0):
     ]
     chance.shuffle(events)
     return [event | {"timestamp": START + 60 * place} for place, event in enumerate(events)]
+
+
+def write_csv(path, events):
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(events[0]))
+        writer.writeheader()
+        writer.writerows(events)
+    return path
