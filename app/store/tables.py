@@ -132,6 +132,16 @@ jobs = Table(
     Column("finished_at", BigInteger),
 )
 
+#: By day since the epoch: the lists that each model served, and the events of each type that they led to.
+results = Table(
+    "results",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("model", Integer, primary_key=True, autoincrement=False),
+    Column("type_key", Integer, primary_key=True, autoincrement=False),
+    Column("total", BigInteger, nullable=False),
+)
+
 #: Small named values that all processes share.
 state = Table(
     "state",

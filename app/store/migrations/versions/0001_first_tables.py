@@ -76,4 +76,5 @@ def upgrade() -> None:
         *_required(created_at=sa.BigInteger),
         *_optional(started_at=sa.BigInteger, finished_at=sa.BigInteger),
     )
+    op.create_table("results", _key("day"), _key("model"), _key("type_key"), *_required(total=sa.BigInteger))
     op.create_table("state", _key("name", sa.Text), *_required(value=sa.JSON))
