@@ -4,10 +4,10 @@ import dataclasses
 import importlib
 import json
 import os
-import secrets
-import shutil
+import re
 import zlib
-from collections.abc import Collection
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,74 +16,72 @@ import numpy as np
 from app.domain.errors import NextpickError
 
 FORMAT = 1
-_MANIFEST = "manifest.json"
-_UNFINISHED = ".unfinished"
+MANIFEST = "manifest.json"
 
 
 class DamagedFolderError(NextpickError):
     """A saved folder is missing, cut short or altered."""
 
 
-def stage(parent: Path, value: Any) -> Path:
-    """Writes and syncs a value beside the finished folders. `publish` then gives it its name."""
-    folder = parent / (secrets.token_hex(8) + _UNFINISHED)
+def write(folder: Path, value: Any) -> None:
+    """Into a new folder, durably."""
     folder.mkdir(parents=True)
-    try:
-        arrays: dict[int, tuple[str, np.ndarray]] = {}
-        tree = _encode(value, arrays)
-        for name, array in arrays.values():
-            np.save(folder / name, array, allow_pickle=False)
-        files = {
-            name: {"bytes": (folder / name).stat().st_size, "crc32": _checksum(folder / name)}
-            for name, _ in arrays.values()
-        }
-        (folder / _MANIFEST).write_text(json.dumps({"format": FORMAT, "files": files, "value": tree}))
-        for path in (*folder.iterdir(), folder):
-            sync(path)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    return folder
+    arrays: dict[int, tuple[str, np.ndarray]] = {}
+    tree = _encode(value, arrays)
+    for name, array in arrays.values():
+        np.save(folder / name, array, allow_pickle=False)
+    files = {
+        name: {"bytes": (folder / name).stat().st_size, "crc32": _checksum(folder / name)}
+        for name, _ in arrays.values()
+    }
+    (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, "files": files, "value": tree}))
+    for path in (*folder.iterdir(), folder, folder.parent):
+        sync(path)
 
 
-def publish(staged: Path) -> str:
-    """Call it, like `prune`, under the database's write lock, and record the name in that transaction."""
-    folder = staged.rename(staged.with_suffix(""))
-    sync(folder.parent)
-    return folder.name
+def parse(text: bytes) -> Any:
+    manifest = json.loads(text)
+    if manifest["format"] != FORMAT:
+        raise ValueError(f"it has format {manifest['format']}, and this Nextpick reads format {FORMAT}")
+    if not all(re.fullmatch(r"\d+\.npy", name) for name in manifest["files"]):
+        raise ValueError("its manifest names a foreign file")
+    return manifest
 
 
-def prune(parent: Path, keep: Collection[str | None]) -> None:
-    """Removes every other folder, finished or not. A process that has one mapped can go on using it."""
-    for folder in parent.glob("*"):
-        if folder.name not in keep:
-            shutil.rmtree(folder, ignore_errors=True)
+def is_sound(path: Path, expected: dict[str, int], contents: bool = True) -> bool:
+    """Whether a file is as its entry in the manifest says."""
+    whole = path.is_file() and path.stat().st_size == expected["bytes"]
+    return whole and (not contents or _checksum(path) == expected["crc32"])
 
 
 def verify(folder: Path, contents: bool = True) -> Any:
     """Checks the files' sizes and `contents`, as kernels trust every index in them. Gives the manifest."""
-    try:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
-        if manifest["format"] != FORMAT:
-            raise ValueError(f"it has format {manifest['format']}, and this Nextpick reads format {FORMAT}")
-        for name, file in manifest["files"].items():
-            path = folder / name
-            if path.stat().st_size != file["bytes"] or (contents and _checksum(path) != file["crc32"]):
+    with damage_to(folder, OSError):
+        manifest = parse((folder / MANIFEST).read_bytes())
+        for name, expected in manifest["files"].items():
+            if not is_sound(folder / name, expected, contents):
                 raise ValueError(f"{name} is cut short or altered")
-    except (OSError, ValueError, KeyError) as error:
-        raise DamagedFolderError(f"{folder} can't be used: {error}") from None
     return manifest
 
 
-def load(folder: Path) -> Any:
-    """The saved value, with its arrays mapped and shared between processes."""
-    manifest = verify(folder)
-    try:
+def load(folder: Path, verified: Any = None) -> Any:
+    """The saved value, with its arrays mapped and shared between processes. `verified` is its manifest."""
+    manifest = verified or verify(folder)
+    with damage_to(folder, OSError, ImportError, AttributeError):
         # Copy-on-write, as numba would compile each kernel a second time for read-only arrays.
         arrays = {name: np.asarray(np.load(folder / name, mmap_mode="c")) for name in manifest["files"]}
         return _decode(manifest["value"], arrays)
-    except (OSError, ValueError, TypeError, KeyError, ImportError, AttributeError) as error:
-        raise DamagedFolderError(f"{folder} can't be used: {error}") from None
+
+
+@contextmanager
+def damage_to(place: Path | str, *others: type[Exception]) -> Iterator[None]:
+    """Takes a missing file, a manifest that makes no sense, and `others`, as damage."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise DamagedFolderError(f"{place} can't be used: it is missing, in whole or in part") from None
+    except (ValueError, KeyError, TypeError, *others) as error:
+        raise DamagedFolderError(f"{place} can't be used: {error}") from None
 
 
 def sync(path: Path) -> None:

@@ -1,7 +1,8 @@
 """Model versions: a row each, and a folder."""
 
 import secrets
-from pathlib import Path
+import zlib
+from collections.abc import Callable
 
 from sqlalchemy import Connection, delete, insert, select
 
@@ -10,19 +11,23 @@ from app.domain.fields import from_microseconds
 from app.domain.training import Facts, Version
 from app.engine.model import Model
 from app.settings import Settings
-from app.store import folders, tables
+from app.store import jobs, tables
 from app.store.database import Database, now
 from app.store.head import get_state, read_head, set_state
+from app.store.shelf import Shelf
 
 _models = tables.models
 
 
-def folder_of(settings: Settings) -> Path:
-    return settings.data_dir / "models"
+def shelf_of(settings: Settings) -> Shelf:
+    """A model's folder is named after the lease of the job that made it."""
+    return Shelf(settings, "models")
 
 
 def store_name(settings: Settings) -> str:
-    """The same for all processes that share a data folder."""
+    """The same for all processes that share a model store."""
+    if settings.model_url:
+        return f"{zlib.crc32(settings.model_url.encode()):08x}"
     path = settings.data_dir / "store-name"
     if not path.exists():
         path.write_text(secrets.token_hex(8))
@@ -44,24 +49,24 @@ def live_version(connection: Connection) -> Version | None:
     return next((version for version in versions(connection) if version.active), None)
 
 
-def path_of(database: Database, version: int) -> Path:
+def name_of(database: Database, version: int) -> str:
     with database.connect() as connection:
         name = connection.scalar(select(_models.c.folder).where(_models.c.version == version))
     if name is None:
         raise NotFoundError(f"version: there is no model {version}; only the latest few are kept")
-    return folder_of(database.settings) / str(name)
+    return str(name)
 
 
 def load(database: Database, version: int) -> Model:
-    model: Model = folders.load(path_of(database, version))
+    model: Model = shelf_of(database.settings).load(name_of(database, version))
     return model
 
 
-def register(connection: Connection, staged: Path, facts: Facts) -> int:
-    """Publishes a staged folder as the next version. Needs the write lock."""
+def register(connection: Connection, folder: str, facts: Facts) -> int:
+    """Records a saved folder as the next version. Needs the write lock."""
     version = int(get_state(connection, "last_model", 0)) + 1
     set_state(connection, "last_model", version)
-    row = {"folder": folders.publish(staged), "created_at": now(), "facts": facts.model_dump(mode="json")}
+    row = {"folder": folder, "created_at": now(), "facts": facts.model_dump(mode="json")}
     connection.execute(insert(_models).values(version=version, **row))
     return version
 
@@ -76,11 +81,27 @@ def held_back_in_a_row(connection: Connection) -> int:
 def prune(connection: Connection, settings: Settings) -> None:
     """Keeps the live version and the newest, then those that were live before those held back.
 
-    It removes staged folders too, so only the holder of the training job calls it, with the write lock.
+    Needs the write lock. The others' folders are left to a sweep.
     """
     known = versions(connection)
     promoted = [version for version in known if not version.held_back]
     live = [version for version in known if version.active]
     keep = list(dict.fromkeys(version.version for version in (*live, *known[:1], *promoted, *known)))
     connection.execute(delete(_models).where(_models.c.version.not_in(keep[: settings.models_kept])))
-    folders.prune(folder_of(settings), connection.scalars(select(_models.c.folder)).all())
+
+
+def wanted(database: Database) -> Callable[[str], bool]:
+    """The folders of the versions, and of the job under way."""
+    with database.read() as connection:
+        if not read_head(connection).events:  # Likely a mistaken setting: the folders are another database's.
+            return lambda name: True
+        leases = {job.lease for job in jobs.open_jobs(connection, "train") if job.status == "running"}
+        return leases.union(connection.scalars(select(_models.c.folder))).__contains__
+
+
+def sweep(database: Database) -> None:
+    shelf_of(database.settings).sweep(lambda: wanted(database))
+
+
+def trim(database: Database) -> None:
+    shelf_of(database.settings).trim(lambda: wanted(database))

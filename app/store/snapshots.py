@@ -1,9 +1,9 @@
 """Ids and histories as of one position in the change feed. It is a cache: SQL can always remake it."""
 
 import logging
-import shutil
+import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from sqlalchemy import Connection
@@ -18,6 +18,7 @@ from app.store import folders
 from app.store.database import Database
 from app.store.feed import AnySink, Follower
 from app.store.head import Head, read_head, set_head, set_state
+from app.store.shelf import Shelf, StorageError
 
 log = logging.getLogger(__name__)
 
@@ -52,19 +53,26 @@ class _LogSink(GrowingLog):
         """A log holds only their keys."""
 
 
-def folder_of(settings: Settings) -> Path:
-    return settings.data_dir / "snapshots"
+def _shelf(settings: Settings) -> Shelf:
+    return Shelf(settings, "snapshots")
 
 
-def open_saved(settings: Settings, name: str | None) -> Snapshot:
-    """An empty snapshot where the named one can't be used: following the feed from there reads everything."""
-    if name is not None:
+def _saved(database: Database) -> tuple[Snapshot, str | None]:
+    """The newest, and its name. It is empty if it can't be used: following the feed then reads everything."""
+    name, problem = None, None
+    while True:
+        with database.connect() as connection:
+            failed, name = name, read_head(connection).snapshot
+        if name is None:
+            return Snapshot(), None
+        if name == failed:  # Any other was only replaced while it was being fetched.
+            log.warning("Reading the histories from the database, as the snapshot %s", problem)
+            return Snapshot(), name
+        trim(database)
         try:
-            snapshot: Snapshot = folders.load(folder_of(settings) / name)
-            return snapshot
-        except folders.DamagedFolderError as error:
-            log.warning("Reading the histories from the database, as the snapshot %s", error)
-    return Snapshot()
+            return _shelf(database.settings).load(name), name
+        except (folders.DamagedFolderError, StorageError) as error:
+            problem = error
 
 
 def brought_up_to(connection: Connection, head: Head, snapshot: Snapshot) -> Snapshot:
@@ -85,16 +93,17 @@ def brought_up_to(connection: Connection, head: Head, snapshot: Snapshot) -> Sna
 
 def current(database: Database) -> tuple[Snapshot, Head]:
     """Everything stored, and the head that it reaches."""
+    saved, _ = _saved(database)
     with database.read() as connection:
         head = read_head(connection)
-        return brought_up_to(connection, head, open_saved(database.settings, head.snapshot)), head
+        return brought_up_to(connection, head, saved), head
 
 
 def latest(database: Database) -> tuple[Snapshot, Head]:
     """The saved snapshot, still mapped and shared; where there is none to use, everything stored."""
+    saved, name = _saved(database)
     with database.read() as connection:
-        head = read_head(connection)
-        saved = open_saved(database.settings, head.snapshot)
+        head = read_head(connection)._replace(snapshot=name)
         return saved if saved.events else brought_up_to(connection, head, saved), head
 
 
@@ -104,20 +113,34 @@ def load_dataset(database: Database) -> Dataset:
 
 def save(database: Database, snapshot: Snapshot, head: Head) -> bool:
     """Makes it the newest and removes all others. Does nothing if another was saved since `head`."""
-    parent = folder_of(database.settings)
+    name = secrets.token_hex(8) + _heirs_of(head)
     try:
-        staged = folders.stage(parent, snapshot)
-    except FileNotFoundError:  # The other writer finished first, and pruned this one.
+        _shelf(database.settings).save(name, snapshot)
+    except (FileNotFoundError, folders.DamagedFolderError):  # Another writer finished first, and swept it.
         return False
-    try:
-        with database.write() as connection:
-            if read_head(connection).snapshot != head.snapshot:
-                return False
-            name = folders.publish(staged)
+    with database.write() as connection:
+        if first := read_head(connection).snapshot == head.snapshot:
             set_head(connection, snapshot=name)
             set_state(connection, "snapshot", {"events": snapshot.events, "rewrites": snapshot.rewrites})
-        with database.write() as connection:
-            folders.prune(parent, [read_head(connection).snapshot])
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
-    return True
+    sweep(database)
+    return first
+
+
+def sweep(database: Database) -> None:
+    _shelf(database.settings).sweep(lambda: _wanted(database))
+
+
+def trim(database: Database) -> None:
+    _shelf(database.settings).trim(lambda: _wanted(database))
+
+
+def _wanted(database: Database) -> Callable[[str], bool]:
+    with database.connect() as connection:
+        head = read_head(connection)
+    # With no events it is likely a mistaken setting: the folders are another database's.
+    return lambda name: name == head.snapshot or name.endswith(_heirs_of(head)) or not head.events
+
+
+def _heirs_of(head: Head) -> str:
+    """A name ends with the snapshot that it is to replace. So anyone can tell that an upload is too late."""
+    return f"-after-{head.snapshot or '':0<16.16}"

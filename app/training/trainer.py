@@ -1,6 +1,5 @@
 """A training job, as the child process does it: from stored events to a registered version."""
 
-import shutil
 import time
 import zlib
 from collections.abc import Callable
@@ -17,9 +16,10 @@ from app.engine.arrays import NO_TIME
 from app.engine.fitting import Run
 from app.engine.kernels.threads import available_threads
 from app.settings import Settings
-from app.store import folders, jobs, models, snapshots
+from app.store import jobs, models, snapshots
 from app.store.database import Database, now
 from app.store.head import Head, set_head
+from app.store.shelf import StorageError
 from app.training import choice, upkeep
 
 #: Someone chose these algorithms, or there is nothing to compare with: they go live if they are sound.
@@ -37,7 +37,9 @@ def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], 
     with database.read() as connection:
         worth_saving = upkeep.snapshot_is_behind(connection, head)
     if worth_saving:
-        with suppress(OSError):  # Only a cache. If the disk is full, saving the model will say so.
+        with suppress(
+            OSError, StorageError
+        ):  # Only a cache. If the fault lasts, saving the model will say so.
             snapshots.save(database, snapshot, head)
     data, loaded = snapshot.dataset(settings), time.monotonic()
 
@@ -54,7 +56,7 @@ def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], 
         and ALGORITHMS[order.algorithm].ranking.tune is not None
         and run.seconds_left < order.time_budget / 2
     )
-    staged = folders.stage(models.folder_of(settings), fitted.model)
+    models.shelf_of(settings).save(claim.lease, fitted.model)
     facts = Facts(
         algorithm=order.algorithm,
         params=dict(fitted.recipe.params),
@@ -71,17 +73,16 @@ def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], 
         data_mark=data_mark(head, settings),
         store=models.store_name(settings),
     )
-    try:
-        with database.write() as connection:
-            if jobs.renew(connection, claim, 1):  # Not if it was cancelled or taken over meanwhile.
-                facts.held_back = facts.held_back or _overtaken(connection, settings, claim, facts.asked)
-                version = models.register(connection, staged, facts)
-                if not facts.held_back:
-                    _promote(connection, settings, claim, facts.asked, version)
-                jobs.finish(connection, claim, "succeeded", model=version, promoted=not facts.held_back)
-                models.prune(connection, settings)
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
+    with database.write() as connection:
+        if jobs.renew(connection, claim, 1):  # Not if it was cancelled or taken over meanwhile.
+            facts.held_back = facts.held_back or _overtaken(connection, settings, claim, facts.asked)
+            version = models.register(connection, claim.lease, facts)
+            if not facts.held_back:
+                _promote(connection, settings, claim, facts.asked, version)
+            jobs.finish(connection, claim, "succeeded", model=version, promoted=not facts.held_back)
+            models.prune(connection, settings)
+    with suppress(StorageError):  # The worker's own sweep will catch up.
+        models.sweep(database)
 
 
 def _overtaken(connection: Connection, settings: Settings, claim: jobs.Claim, asked: Asked) -> str | None:
