@@ -65,5 +65,7 @@ def create_app(service: Service, pages: Sequence[APIRouter] = ()) -> ASGIApp:
     app.include_router(operations.health)
     for router in pages:
         app.include_router(router, include_in_schema=False)
-    app.add_route("/", lambda _: RedirectResponse("/docs"), include_in_schema=False)
+    app.add_route(
+        "/", lambda _: RedirectResponse("/dashboard" if pages else "/docs"), include_in_schema=False
+    )
     return Gate(app, service, direct_routes(_KEYED))

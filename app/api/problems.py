@@ -51,16 +51,18 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def problem_for(error: Exception) -> Response:
+    return problem(*status_and_detail(error), error.headers if isinstance(error, HTTPException) else None)
+
+
+def status_and_detail(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
+        return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
         faults = [{**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors()]
         if faults[0]["type"] == "json_invalid":
-            return problem(400, f"body: Invalid JSON: {faults[0]['ctx']['error']}")
-        return problem(422, describe(faults))
-    return problem(
-        next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422), str(error)
-    )
+            return 400, f"body: Invalid JSON: {faults[0]['ctx']['error']}"
+        return 422, describe(faults)
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422), str(error)
 
 
 async def handle(_: Request, error: Exception) -> Response:

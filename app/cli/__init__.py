@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import backup, evaluate, exports, lists, serve, train, transfer
+from app.cli import backup, demo, evaluate, exports, lists, serve, train, transfer
 from app.domain.errors import NextpickError
 
 cli = typer.Typer(
@@ -16,6 +16,7 @@ cli = typer.Typer(
 )
 cli.command()(serve.serve)
 cli.command()(serve.worker)
+cli.command()(demo.demo)
 cli.command()(train.train)
 cli.command()(evaluate.evaluate)
 cli.command()(lists.recommend)

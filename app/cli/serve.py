@@ -8,6 +8,7 @@ import socket
 import tempfile
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -43,7 +44,7 @@ def serve(
         from app.store.keys import ensure_keys, key_file
         from app.training import worker as background
 
-        _check_free(host, port)
+        check_free(host, port)
         database = _start()
         if generated := ensure_keys(database).generated:
             keys, path = " and ".join(generated).replace("api", "API"), key_file(database.settings)
@@ -51,7 +52,7 @@ def serve(
             log.info("The generated %s key%s in %s", keys, "s are" if len(generated) > 1 else " is", place)
         if not no_worker:
             stack.enter_context(background.running(database))
-        log.info("Starting on http://%s:%s, with the API's description at /docs", host, port)
+        log.info("Starting on http://%s:%s, with /dashboard, and the API's description at /docs", host, port)
         # uvicorn raises the signal again once it has drained; leave by way of `stack` then.
         signal.signal(signal.SIGTERM, _exit)
         signal.signal(signal.SIGINT, _exit)
@@ -78,6 +79,7 @@ def application() -> "ASGIApp":
 
     from app import logs
     from app.api.application import create_app
+    from app.dashboard import PAGES
     from app.loops import when_orphaned
     from app.serving.service import Service
     from app.settings import load_settings
@@ -86,20 +88,24 @@ def application() -> "ASGIApp":
     settings = load_settings()
     logs.configure(settings)
     when_orphaned(lambda: signal.raise_signal(signal.SIGTERM))
-    app = create_app(Service(Database(settings)))
+    app = create_app(Service(Database(settings)), PAGES)
     threadpool_limits(1)  # A request is too small to share among threads.
     gc.freeze()  # Or each full collection would walk all imported modules while requests wait.
     log.info("Ready")
     return app
 
 
-def worker() -> None:
+def worker(
+    heartbeat: Annotated[
+        Path | None, typer.Option(help="A file to touch whenever the schedule was read.")
+    ] = None,
+) -> None:
     """Run the schedule and the training jobs, without the API."""
     from app.training import worker as background
 
     signal.signal(signal.SIGTERM, _exit)
     signal.signal(signal.SIGINT, _exit)
-    with background.running(_start()):
+    with background.running(_start(), heartbeat):
         log.info("The worker is running")
         threading.Event().wait()
 
@@ -114,7 +120,7 @@ def _start() -> "Database":
     return database
 
 
-def _check_free(host: str, port: int) -> None:
+def check_free(host: str, port: int) -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:

@@ -26,6 +26,12 @@ def find_key(connection: Connection, table: Table, name: str) -> int | None:
     return find_keys(connection, table, [name]).get(name)
 
 
+def containing(connection: Connection, table: Table, part: str, limit: int) -> list[str]:
+    """Some ids that hold `part`, in any letter case."""
+    matching = select(table.c.id).where(table.c.id.icontains(part, autoescape=True))
+    return list(connection.scalars(matching.order_by(table.c.key).limit(limit)))
+
+
 def ensure_keys(connection: Connection, table: Table, ids: Iterable[str]) -> dict[str, int]:
     """The key of each id; new ones are made in order of first appearance. Needs the write lock."""
     distinct = dict.fromkeys(ids)

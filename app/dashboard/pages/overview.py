@@ -1,0 +1,42 @@
+from fastapi import Request, Response
+
+from app.api import results, stats
+from app.api.parameters import TheService
+from app.dashboard import charts, checks
+from app.dashboard.cards import Cards
+from app.dashboard.rendering import render
+from app.dashboard.routing import guarded
+from app.dashboard.timeline import SPANS, Period, timeline
+from app.dashboard.traffic import traffic
+from app.domain.lists import ListRequest
+from app.serving import lists, metrics
+from app.store import models
+from app.store.database import now
+
+router = guarded()
+
+
+@router.get("")
+@router.get("/")
+def overview(request: Request, service: TheService, period: Period = "month") -> Response:
+    figures, site = stats.gather(service), service.mirror.site
+    if not figures.events:
+        return render(request, "welcome", stats=figures, origin=str(request.base_url).rstrip("/"))
+    with service.database.read() as connection:
+        live = models.live_version(connection)
+    events = timeline(site.activity, SPANS[period], now())
+    return render(
+        request,
+        "overview",
+        stats=figures,
+        live=live,
+        traffic=traffic(metrics.of_processes()),
+        results=results.gather(service, 30).total,
+        warnings=[finding for finding in checks.findings(site, now()) if finding.level == "warning"],
+        spans=SPANS,
+        period=period,
+        timeline=events,
+        chart=charts.bars(events.labels, events.series) if events.series else None,
+        trending=lists.items(site, ListRequest(n=4))["items"],
+        card=Cards(site),
+    )
