@@ -59,7 +59,7 @@ class Settings(BaseSettings):
     model_url: str | None = None
     admin_key: SecretStr | None = None
     api_key: SecretStr | None = None
-    algorithm: str = "als"
+    algorithm: str = "auto"
     schedule: str = "0 * * * *"
     time_budget: float = Field(default=300, gt=0, le=86_400)
     models_kept: int = Field(default=5, ge=3)

@@ -9,4 +9,5 @@ BENCHMARKS: list[str] = [
     "lmf",
     "knn",
     "quality",
+    "serving",
 ]

@@ -30,6 +30,7 @@ def warm_model(recommender: Recommender) -> None:
     ):
         scores.best(anything, 10)
         scores.at(items)
+    recommender.score(recommender.activity.history(None)).best(anything, 10)
     ranking.signals(history, recommender.activity.trending, items)
     if model.rating:
         model.rating.predict(history, items)

@@ -51,10 +51,9 @@ def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], 
 
     fitted, newest = outcome.fitted, int(data.log.events["time"].max())
     hurried = (
-        claim.trigger == "first"
+        claim.trigger in ("first", "repair")
         and order.time_budget < settings.time_budget
         and ALGORITHMS[order.algorithm].ranking.tune is not None
-        and run.seconds_left < order.time_budget / 2
     )
     models.shelf_of(settings).save(claim.lease, fitted.model)
     facts = Facts(

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from app.domain.errors import UnavailableError
 from app.loops import repeating
@@ -22,11 +23,17 @@ _STORAGE_SECONDS = 30
 
 
 @contextmanager
-def running(database: Database) -> Iterator[None]:
+def running(database: Database, heartbeat: Path | None = None) -> Iterator[None]:
     """Works in the background. On leaving, a job under way is given back for the next worker."""
-    stopping = threading.Event()
+    stopping, scheduler = threading.Event(), Scheduler(database)
+
+    def schedule() -> None:
+        scheduler.tick()
+        if heartbeat:
+            heartbeat.touch()
+
     with (
-        repeating("schedule", Scheduler(database).tick, 2 * POLL_SECONDS),
+        repeating("schedule", schedule, 2 * POLL_SECONDS),
         repeating("training", lambda: run_next(database, "train", stopping), POLL_SECONDS),
         repeating("upkeep", lambda: run_next(database, "upkeep", stopping), 4 * POLL_SECONDS),
         repeating("storage", lambda: upkeep.tend_storage(database), _STORAGE_SECONDS),
