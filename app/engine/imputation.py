@@ -4,6 +4,8 @@ With shrinkage this is soft-impute (Mazumder, Hastie and Tibshirani, 2010).
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -11,11 +13,13 @@ import numpy as np
 from scipy import sparse
 
 from app.engine.arrays import Floats, Indexes
-from app.engine.baseline import with_values
+from app.engine.baseline import Baseline, with_values
 from app.engine.fitting import Run
 from app.engine.kernels.threads import row_ranges
 from app.engine.low_rank import LowRank, Operator, power_step, random_start
+from app.engine.model import RatingModel
 from app.engine.neighbours import Space
+from app.engine.strengths import History
 
 #: Extra steps of subspace iteration in the first round, which has no earlier one to start from.
 _WARM_UP = 2
@@ -78,6 +82,46 @@ def impute(
 def _sum_at(terms: tuple[LowRank, ...], rows: Indexes, columns: Indexes) -> Floats:
     values = (np.einsum("ij,ij->i", left[rows], right[columns]) for left, right in terms)
     return sum(values, np.zeros(len(rows), np.float32))
+
+
+@dataclass(frozen=True)
+class Replay(RatingModel):
+    """Puts a live history through the rounds, with the items' directions fixed.
+
+    It serves where there is no shrinkage: stopping early is then all that keeps a row from fitting its noise.
+    """
+
+    baseline: Baseline
+    #: Items × rank, with orthonormal columns; zero for an item without ratings.
+    directions: Floats
+    rounds: int
+    #: The gaps start at the user's mean, and otherwise at the baseline.
+    row_mean: bool
+    #: The directions are of what the baseline leaves.
+    biases: bool
+
+    @cached_property
+    def _projections(self) -> tuple[Floats, Floats]:
+        """Of a row of ones, and of the items' baselines: every first guess is a sum of the two."""
+        return self.directions.sum(axis=0), (self.baseline.mean + self.baseline.item_biases) @ self.directions
+
+    def predict(self, history: History, items: Indexes) -> Floats:
+        predicted, (rated, residuals) = (
+            self.baseline.predict(history, items),
+            self.baseline.history_residuals(history),
+        )
+        if not len(rated):
+            return predicted
+        (ones, baselines), expected = self._projections, self.baseline.predict(history, rated)
+        ratings, own = residuals + expected, self.directions[rated]
+        projected = baselines + self.baseline.user_bias(history) * ones
+        row, guess = (ratings.mean() * ones, ratings.mean()) if self.row_mean else (projected, expected)
+        row = row - self.biases * projected + (ratings - guess) @ own
+        for _ in range(self.rounds - 1):
+            row += (ratings - self.biases * expected - own @ row) @ own
+        asked = self.directions.take(items, axis=0, mode="clip")
+        known = (items < len(self.directions)) & asked.any(axis=1)
+        return np.where(known, asked @ row + self.biases * predicted, predicted)
 
 
 def neighbour_estimates(residuals: sparse.csr_array, run: Run) -> sparse.csr_array:

@@ -12,7 +12,7 @@ from app.engine.baseline import SHRINKAGE, Baseline, with_values
 from app.engine.dataset import Dataset
 from app.engine.factors import FactorRanking, FactorRating, Factors
 from app.engine.fitting import Algorithm, Form, Params, Run
-from app.engine.imputation import Guess, Round, impute, neighbour_estimates
+from app.engine.imputation import Guess, Replay, Round, impute, neighbour_estimates
 from app.engine.least_squares import Objective
 from app.engine.low_rank import LowRank, Operator, noise_floor, power_step, random_start
 
@@ -101,7 +101,7 @@ def fit_ranking(data: Dataset, params: SvdParams, run: Run) -> SvdRanking:
     return SvdRanking(Factors.of(interest, users, items), gains)
 
 
-def fit_rating(data: Dataset, params: SvdRatingParams, run: Run) -> FactorRating:
+def fit_rating(data: Dataset, params: SvdRatingParams, run: Run) -> FactorRating | Replay:
     baseline = Baseline.fit(data.ratings)
     shrinkage = params.shrinkage
     if shrinkage is None:
@@ -112,9 +112,12 @@ def fit_rating(data: Dataset, params: SvdRatingParams, run: Run) -> FactorRating
         largest = max(largest, latest.change)
         if done == params.iterations or latest.change < params.tolerance * largest:
             break
+    vectors = latest.fitted.right * (np.bincount(data.ratings.indices, minlength=data.n_items) > 0)[:, None]
+    if not shrinkage:
+        directions = vectors / np.linalg.norm(vectors, axis=0).clip(1e-30)
+        return Replay(baseline, directions, done, params.start == "row_mean", params.biases)
     # Where the rounds settle, a user's row is this ridge regression on the items' (Hastie et al., 2015).
     objective = Objective(shrinkage, bias_regularization=SHRINKAGE if params.biases else None)
-    vectors = latest.fitted.right * (np.bincount(data.ratings.indices, minlength=data.n_items) > 0)[:, None]
     return FactorRating.of(vectors, objective, baseline.mean, baseline.item_biases if params.biases else None)
 
 

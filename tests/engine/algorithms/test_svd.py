@@ -68,6 +68,27 @@ def test_the_rounds_equal_the_dense_method(start, biases):
     np.testing.assert_allclose(found, dense, atol=2e-3)
 
 
+def predictions(data, **given):
+    model, items = fit_rating(data, SvdRatingParams(**given), Run()), np.arange(data.n_items, dtype=np.int32)
+    return np.array([model.predict(data.history(user), items) for user in range(data.n_users)])
+
+
+@pytest.mark.parametrize("biases", [True, False])
+@pytest.mark.parametrize("start", ["baseline", "row_mean"])
+def test_without_shrinkage_one_round_predicts_its_own_fill(start, biases):
+    data, given = data_of(WORKED), {"factors": 2, "start": start, "biases": biases}
+    baseline = Baseline.fit(data.ratings)
+    expected = baseline.mean + baseline.item_biases + baseline.user_biases(data.ratings)[:, None]
+    fill = filled(data, 1, **given) + biases * expected
+    np.testing.assert_allclose(predictions(data, shrinkage=0, iterations=1, **given), fill, atol=1e-5)
+
+
+def test_without_shrinkage_later_rounds_predict_as_well_as_their_fill():
+    (data, stars), given = rated(), {"factors": 10, **TEXTBOOK}
+    predicted = predictions(data, shrinkage=0, iterations=10, tolerance=0, **given)
+    assert np.linalg.norm(predicted - stars) < 1.02 * np.linalg.norm(filled(data, 10, **given) - stars)
+
+
 def test_momentum_settles_on_the_same_fill_sooner():
     def after(count, momentum):
         return filled(rated()[0], count, 20.0, factors=8, momentum=momentum)
@@ -79,8 +100,7 @@ def test_momentum_settles_on_the_same_fill_sooner():
 
 def test_a_trained_users_predictions_are_the_settled_fill():
     data, given = data_of(WORKED), {"factors": 2, **TEXTBOOK}
-    model = fit_rating(data, SvdRatingParams(shrinkage=0.3, tolerance=0, **given), Run())
-    predicted = [model.predict(data.history(user), np.arange(6, dtype=np.int32)) for user in range(5)]
+    predicted = predictions(data, shrinkage=0.3, tolerance=0, **given)
     np.testing.assert_allclose(predicted, filled(data, 60, 0.3, **given), atol=2e-3)
 
 
