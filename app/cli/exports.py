@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.terminal import AsJson, open_database, print_json
-from app.cli.transfer import file_errors, steps_shown
+from app.cli.transfer import steps_shown, working_on_files
 from app.domain.lists import MAX_N
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def similar(file: Target, n: Length = 10, form: Format = None, as_json: AsJson =
 
 
 def _export(write: Callable[["Database", "Progress"], int], file: Path, as_json: bool) -> None:
-    with file_errors(), closing(open_database()) as database, steps_shown() as progress:
+    with working_on_files(), closing(open_database()) as database, steps_shown() as progress:
         rows = write(database, progress)
     if str(file) == "-":
         print(f"Wrote {rows:,} rows.", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 import inspect
 import shutil
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -92,7 +93,7 @@ def _import(
 
     name = "stdin" if str(file) == "-" else Path(file.name.removesuffix(".gz")).stem
     aside = RejectsFile(rejects or Path(f"{name}.rejects.csv"))
-    with file_errors(), _on_disk(file) as path, closing(open_database()) as database, closing(aside):
+    with working_on_files(), _on_disk(file) as path, closing(open_database()) as database, closing(aside):
         try:
             with steps_shown() as progress:
                 report = load(database, path, options, progress, ignore if options.dry_run else aside)
@@ -105,11 +106,15 @@ def _import(
 
 
 @contextmanager
-def file_errors() -> Iterator[None]:
+def working_on_files() -> Iterator[None]:
+    """A request to stop unwinds as Ctrl-C does, which removes the scratch files."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except OSError as error:
         raise InvalidError(f"{error.filename or 'The file'}: {error.strerror or error}") from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Many rows at once, at the driver's speed."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Table
@@ -19,29 +18,36 @@ def chunks(values: Sequence[_Value], size: int = _VALUES_A_STATEMENT) -> Iterato
 
 def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
     """Each row has a value for every column, in the table's order."""
-    if not rows:
-        return
-    columns = ", ".join(table.columns.keys())
+    if rows:
+        insert_columns(connection, table, list(zip(*rows, strict=True)))
+
+
+def insert_columns(connection: Connection, table: Table, columns: Sequence[Sequence[Any]]) -> None:
+    """All of the table's, in its order. One that holds only None is not sent: drivers are slow with None."""
+    size = len(columns[0])
+    sent = {
+        name: column
+        for name, column in zip(table.columns.keys(), columns, strict=True)
+        if column[0] is not None or column.count(None) < size
+    }
+    target = f"{table.name} ({', '.join(sent)})"
     if connection.dialect.name == "sqlite":
-        whole = len(rows) - len(rows) % _ROWS_A_STATEMENT
-        _insert_together(connection, f"{table.name} ({columns})", rows[:whole], _ROWS_A_STATEMENT)
-        _insert_together(connection, f"{table.name} ({columns})", rows[whole:], 1)
+        _insert_together(connection, target, list(sent.values()))
         return
     driver: Any = connection.connection.driver_connection
-    with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN") as copy:
-        for row in rows:
+    with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        for row in zip(*sent.values(), strict=True):
             copy.write_row(row)
 
 
-def _insert_together(connection: Connection, target: str, rows: Sequence[tuple[Any, ...]], size: int) -> None:
-    """`size` rows to a statement. The driver is slow to bind None, so a column of nothing else is not bound."""
-    if not rows:
-        return
-    values, marks = list(chain.from_iterable(rows)), ["?"] * len(rows[0])
-    width = len(marks)
-    for place in reversed(range(1, width)):
-        if values[place] is None and values[place::width].count(None) == len(rows):
-            del values[place::width]
-            marks[place], width = "NULL", width - 1
-    statement = f"INSERT INTO {target} VALUES " + ", ".join([f"({', '.join(marks)})"] * size)
-    connection.exec_driver_sql(statement, list(map(tuple, chunks(values, size * width))))
+def _insert_together(connection: Connection, target: str, columns: Sequence[Sequence[Any]]) -> None:
+    """Many rows to a statement, which takes half the time, and the remainder one by one."""
+    width, size = len(columns), len(columns[0])
+    values: list[Any] = [None] * (width * size)
+    for place, column in enumerate(columns):
+        values[place::width] = column
+    whole = width * (size - size % _ROWS_A_STATEMENT)
+    for part, rows in ((values[:whole], _ROWS_A_STATEMENT), (values[whole:], 1)):
+        if part:
+            statement = f"INSERT INTO {target} VALUES " + ", ".join([f"({', '.join('?' * width)})"] * rows)
+            connection.exec_driver_sql(statement, list(map(tuple, chunks(part, rows * width))))

@@ -1,34 +1,36 @@
 """Setting a file's rows against the stored events, in DuckDB, with no lock held."""
 
+import numpy as np
 from sqlalchemy import Connection
 
 from app.store import overlap, tables
 from app.store.database import now
 from app.store.names import find_keys
-from app.transfer.scratch import Duck, add_rows, batches
+from app.transfer.scratch import Duck, add_columns, add_rows, batches
 
 #: A time slightly ahead is stored as now, which a second import could not match. So such a row gets an event
 #: id that holds the time as written: this prefix, the microseconds, a hyphen and the occurrence.
 _AHEAD = "ahead-"
 
-_SAME = "user_id, item_key, type_key"
+_PAIR = "owner, item_key"
+_SAME = "owner, item_key, type_key"
 _CONTENT = "type_key, rating, quantity, event_id, recommendation_id"
 
-_STORED = """CREATE OR REPLACE TABLE stored_rows (
-    key BIGINT, user_key INTEGER, item_key INTEGER, type_key INTEGER, time BIGINT, rating DOUBLE, quantity DOUBLE,
-    event_id VARCHAR, recommendation_id VARCHAR
+_COPIES = """
+CREATE OR REPLACE TABLE user_keys (owner INTEGER, user_key INTEGER);
+CREATE OR REPLACE TABLE stored_rows (
+    key BIGINT, user_key INTEGER, item_key INTEGER, type_key INTEGER, time BIGINT, rating DOUBLE,
+    quantity DOUBLE, event_id VARCHAR, recommendation_id VARCHAR
 )"""
 
 _MATCH = f"""
 CREATE OR REPLACE VIEW stored AS
-    SELECT * REPLACE (coalesce(try_cast(regexp_extract(event_id, '^{_AHEAD}(\\d+)-\\d+$', 1) AS BIGINT), time) AS time)
+    SELECT * REPLACE (
+        coalesce(try_cast(regexp_extract(event_id, '^{_AHEAD}(\\d+)-\\d+$', 1) AS BIGINT), time) AS time
+    )
     FROM stored_rows JOIN user_keys USING (user_key);
 
-CREATE OR REPLACE VIEW keyed AS
-    SELECT line, user_id, item_key, type_key, timestamp AS time, rating, quantity, event_id, recommendation_id
-    FROM usable JOIN item_keys USING (item_id) JOIN type_keys USING (type);
-
--- Rows that repeat an event id within the file.
+-- `known` collects the lines that need no storing. First those that repeat an event id within the file.
 CREATE OR REPLACE TABLE known AS
     SELECT line FROM keyed WHERE event_id IS NOT NULL
     QUALIFY row_number() OVER (PARTITION BY {_SAME}, event_id ORDER BY line) > 1;
@@ -39,56 +41,53 @@ CREATE OR REPLACE TABLE same_id AS
     SELECT line, key FROM open JOIN stored USING ({_SAME}, event_id) WHERE open.time IS NOT NULL;
 INSERT INTO known SELECT line FROM same_id;
 CREATE OR REPLACE TABLE held AS
-    SELECT {_SAME}, time, count(*) AS copies FROM stored ANTI JOIN same_id USING (key) GROUP BY ALL;
-INSERT INTO known
-    SELECT line FROM open JOIN held USING ({_SAME}, time)
-    QUALIFY row_number() OVER (PARTITION BY {_SAME}, time ORDER BY line) <= copies;
+    SELECT {_SAME}, time, count(*) AS copies FROM stored ANTI JOIN same_id USING (key)
+    WHERE time IS NOT NULL GROUP BY ALL;
+CREATE OR REPLACE TABLE met AS SELECT line, held.rowid AS instant, copies FROM open JOIN held USING ({_SAME}, time);
+INSERT INTO known SELECT line FROM met QUALIFY row_number() OVER (PARTITION BY instant ORDER BY line) <= copies;
 
 -- Rows with none: a pair whose rows differ in any way from those stored, or in their order, starts afresh.
 CREATE OR REPLACE TABLE earlier AS
-    SELECT *, row_number() OVER (PARTITION BY user_id, item_key ORDER BY key) AS place
-    FROM stored SEMI JOIN (FROM open WHERE time IS NULL) USING (user_id, item_key) WHERE time IS NULL;
+    SELECT *, row_number() OVER (PARTITION BY {_PAIR} ORDER BY key) AS place
+    FROM stored SEMI JOIN (FROM open WHERE time IS NULL) USING ({_PAIR}) WHERE time IS NULL;
 CREATE OR REPLACE TABLE later AS
-    SELECT *, row_number() OVER (PARTITION BY user_id, item_key ORDER BY line) AS place
-    FROM open SEMI JOIN earlier USING (user_id, item_key) WHERE time IS NULL;
+    SELECT *, row_number() OVER (PARTITION BY {_PAIR} ORDER BY line) AS place
+    FROM open SEMI JOIN earlier USING ({_PAIR}) WHERE time IS NULL;
 CREATE OR REPLACE TABLE changed AS
-    SELECT DISTINCT user_id, item_key
-    FROM (SELECT user_id, item_key, place, ({_CONTENT}) AS old FROM earlier)
-    FULL JOIN (SELECT user_id, item_key, place, ({_CONTENT}) AS new FROM later) USING (user_id, item_key, place)
+    SELECT DISTINCT {_PAIR} FROM (SELECT {_PAIR}, place, ({_CONTENT}) AS old FROM earlier)
+    FULL JOIN (SELECT {_PAIR}, place, ({_CONTENT}) AS new FROM later) USING ({_PAIR}, place)
     WHERE old IS DISTINCT FROM new;
-INSERT INTO known SELECT line FROM later ANTI JOIN changed USING (user_id, item_key);
+INSERT INTO known SELECT line FROM later ANTI JOIN changed USING ({_PAIR});
 """
 
 # Grouped by user, so that a batch touches few pages of the index. A user's rows keep the file's order.
 _PLAN = f"""
 CREATE OR REPLACE TABLE plan AS
-SELECT * EXCLUDE (line, user_id) FROM (
-    SELECT user_id, NULL::BIGINT AS obsolete, line, item_key, type_key, if(time > $now, $now, time) AS time,
+SELECT * EXCLUDE (line) FROM (
+    SELECT owner, NULL::BIGINT AS obsolete, line, item_key, type_key, if(time > $now, $now, time) AS time,
         rating, quantity, coalesce(event_id, ahead.label) AS event_id, recommendation_id
     FROM open LEFT JOIN (
-        SELECT line, concat('{_AHEAD}', time, '-', row_number() OVER (PARTITION BY {_SAME}, time ORDER BY line)) AS label
+        SELECT line, concat('{_AHEAD}', time, '-', row_number() OVER instant) AS label
         FROM keyed WHERE time > $now AND event_id IS NULL
+        WINDOW instant AS (PARTITION BY {_SAME}, time ORDER BY line)
     ) AS ahead USING (line)
     UNION ALL BY NAME
-    SELECT user_id, key AS obsolete, 0 AS line FROM earlier SEMI JOIN changed USING (user_id, item_key)
-) JOIN (SELECT user_id, rowid AS user FROM file_users) USING (user_id)
-ORDER BY user, line
+    SELECT owner, key AS obsolete, 0 AS line FROM earlier SEMI JOIN changed USING ({_PAIR})
+)
+ORDER BY owner, line
 """
 
 
 def make_plan(duck: Duck, connection: Connection) -> None:
-    """Leaves the table `plan`: the rows to add, and the keys of `obsolete` events, by `user`.
-
-    That is a row number in `file_users`. `item_keys` and `type_keys` must cover the file.
-    """
-    duck.execute(f"{_STORED}; CREATE OR REPLACE TABLE user_keys (user_id VARCHAR, user_key INTEGER)")
-    [span] = duck.execute(
-        "SELECT coalesce(min(timestamp), 0), coalesce(max(timestamp), 0) FROM usable"
-    ).fetchall()
-    for users in batches(duck, "SELECT user_id FROM file_users"):
-        if keys := find_keys(connection, tables.users, (name for (name,) in users)):
-            add_rows(duck, "user_keys", list(keys.items()))
+    """From the table `keyed`, the table `plan`: rows to add, and the keys of `obsolete` events, by `owner`."""
+    duck.execute(_COPIES)
+    [span] = duck.execute("SELECT coalesce(min(time), 0), coalesce(max(time), 0) FROM keyed").fetchall()
+    for users in batches(duck, "SELECT user_id, rowid FROM owners"):
+        owners = dict(users)
+        if keys := find_keys(connection, tables.users, owners):
+            add_rows(duck, "user_keys", [(owners[name], key) for name, key in keys.items()])
             for rows in overlap.events_of(connection, list(keys.values()), *span):
-                add_rows(duck, "stored_rows", rows)
+                columns = list(zip(*rows, strict=True))
+                add_columns(duck, "stored_rows", [*np.array(columns[:4], np.int64), *columns[4:]])
     duck.execute(_MATCH)
     duck.execute(_PLAN, {"now": now()})

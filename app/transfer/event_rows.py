@@ -15,6 +15,7 @@ from app.settings import Settings
 from app.store.database import now
 from app.transfer.columns import EVENTS
 from app.transfer.options import EventOptions
+from app.transfer.reading.clock_column import with_clock_joined
 from app.transfer.reading.table import Reject, Table
 from app.transfer.report import SAMPLE_ROWS, Column, Progress, RejectSink, Report
 from app.transfer.scratch import Duck, add_columns, add_rows, batches, one
@@ -32,6 +33,8 @@ class EventRows:
     """Leaves the view `usable` in DuckDB: `line`, then the fields of an event."""
 
     def __init__(self, duck: Duck, table: Table, options: EventOptions, settings: Settings) -> None:
+        if options.timestamp_column is None:
+            table = with_clock_joined(table)
         self._duck, self._table, self._options, self._settings = duck, table, options, settings
         self._places = EVENTS.find(table.names, options)
         is_ours = EVENTS.is_ours(table.names)
@@ -65,16 +68,20 @@ class EventRows:
         return report
 
     def _load(self, progress: Progress) -> tuple[int, int]:
-        self._duck.execute(
-            f"CREATE TABLE texts (line BIGINT, {', '.join(f'{f} VARCHAR' for f in self._places)})"
-        )
+        """Makes the view `texts`. Gives the number of its rows, and of lines that are not rows of the table."""
+        progress("Reading", 0, 0)
+        if self._table.load and self._table.load(self._duck, self._places):
+            progress("Reading", loaded := one(self._duck, "SELECT count(*) FROM texts"), 1)
+            return loaded, 0
+        fields = ", ".join(f"{field} VARCHAR" for field in self._places)
+        self._duck.execute(f"CREATE TABLE cells (line BIGINT, {fields}); CREATE VIEW texts AS FROM cells")
         loaded = misshapen = 0
         for block in self._table.blocks():
             columns = [[row[place] for row in block.rows] for place in self._places.values()]
             if self._table.separator is None:
                 pairs = zip(self._readings.values(), columns, strict=True)
                 columns = [list(map(reading.text, cells)) for reading, cells in pairs]
-            add_columns(self._duck, "texts", [np.fromiter(block.lines, np.int64), *columns])
+            add_columns(self._duck, "cells", [np.fromiter(block.lines, np.int64), *columns])
             loaded, misshapen = loaded + len(block.rows), misshapen + len(block.rejects)
             progress("Reading", loaded + misshapen, block.share)
         return loaded, misshapen
@@ -105,6 +112,7 @@ class EventRows:
         values |= {
             field: f"coalesce({field}_values.value, {self._shortcut(field)})" for field in self._places
         }
+        joins = (f"LEFT JOIN {field}_values ON {field}_values.text = texts.{field}" for field in self._places)
         self._duck.execute(
             f"""CREATE TABLE checked AS
                 SELECT * REPLACE (
@@ -118,11 +126,11 @@ class EventRows:
                 ) FROM (
                     SELECT line, {", ".join(f"{value} AS {field}" for field, value in values.items())},
                         coalesce({", ".join(f"{field}_values.fault" for field in self._places)}) AS fault
-                    FROM texts {" ".join(f"LEFT JOIN {f}_values ON {f}_values.text = texts.{f}" for f in self._places)}
+                    FROM texts {" ".join(joins)}
                 )""",
             {"type": self._options.type, "latest": to_microseconds(from_microseconds(now()) + MAX_AHEAD)},
         )
-        for table in ("texts", "distinct_texts", *(f"{field}_values" for field in self._places)):
+        for table in ("cells", "distinct_texts", *(f"{field}_values" for field in self._places)):
             self._duck.execute(f"DROP TABLE {table}")
         self._duck.execute("CREATE VIEW usable AS SELECT * EXCLUDE (fault) FROM checked WHERE fault IS NULL")
 

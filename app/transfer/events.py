@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Table
 
 from app.store import overlap, tables
 from app.store.database import Database
-from app.store.events import append_rows
+from app.store.events import append_columns
 from app.store.head import get_state, set_state
 from app.store.names import ensure_keys
 from app.transfer.columns import EVENTS
@@ -19,12 +19,20 @@ from app.transfer.event_rows import EventRows
 from app.transfer.options import EventOptions
 from app.transfer.reading.formats import open_table
 from app.transfer.report import Progress, RejectSink, Report, ignore
-from app.transfer.scratch import Duck, add_rows, batches, connect, one, scratch_folder
+from app.transfer.scratch import Duck, add_rows, batches, connect, few_collections, one, scratch_folder
 from app.transfer.turns import Turns
 
 #: Every batch of every import changes this state, so a plan is known to be stale when another import writes.
 _LAST_BATCH = "import_batch"
 _QUIET_SECONDS = 1.0
+#: A user's `owner` is their row in `owners`.
+_KEYED = """
+CREATE TABLE owners AS SELECT user_id FROM usable GROUP BY ALL ORDER BY min(line);
+CREATE TABLE keyed AS
+    SELECT line, owners.rowid::INTEGER AS owner, item_key, type_key, timestamp AS time, rating, quantity,
+        event_id, recommendation_id
+    FROM usable JOIN owners USING (user_id) JOIN item_keys USING (item_id) JOIN type_keys USING (type);
+DROP TABLE checked"""
 _ROW = ("item_key", "type_key", "time", "rating", "quantity", "event_id", "recommendation_id")
 
 
@@ -36,7 +44,7 @@ def import_events(
     keep: RejectSink = ignore,
 ) -> Report:
     """Checks the whole file before it stores anything. Running it again completes one that was cut off."""
-    with scratch_folder() as folder, connect(folder) as duck:
+    with few_collections(), scratch_folder() as folder, connect(folder) as duck:
         with open_table(path, EVENTS, options, folder) as table:
             report = EventRows(duck, table, options, database.settings).check(progress, keep)
         report.check(options.strict)
@@ -53,11 +61,9 @@ class _Writer:
 
     def run(self) -> None:
         self._progress("Matching", 0, 0)
-        self._duck.execute(
-            "CREATE TABLE file_users AS SELECT user_id FROM usable GROUP BY ALL ORDER BY min(line)"
-        )
         self._make_keys(tables.items, "item_id", "item_key")
         self._make_keys(tables.types, "type", "type_key")
+        self._duck.execute(_KEYED)
         while not self._write_plan():
             self._wait_for_other_imports()
 
@@ -111,12 +117,12 @@ class _Batch:
         added = np.ma.getmaskarray(plan["obsolete"])
         self.obsolete: list[int] = plan["obsolete"][~added].tolist()
         self._columns = [plan[name][added].tolist() for name in _ROW]
-        users, self._owners = np.unique(plan["user"][added], return_inverse=True)
-        low, high = plan["user"][[0, -1]]
-        names = duck.execute(f"SELECT rowid, user_id FROM file_users WHERE rowid BETWEEN {low} AND {high}")
+        users, self._owners = np.unique(plan["owner"][added], return_inverse=True)
+        low, high = plan["owner"][[0, -1]]
+        names = duck.execute(f"SELECT rowid, user_id FROM owners WHERE rowid BETWEEN {low} AND {high}")
         self._users: list[str] = list(map(dict(names.fetchall()).__getitem__, users.tolist()))
 
     def append(self, connection: Connection) -> int:
         keys = ensure_keys(connection, tables.users, self._users)
         users = np.array([keys[name] for name in self._users], np.int64)[self._owners].tolist()
-        return sum(append_rows(connection, list(zip(users, *self._columns, strict=True))))
+        return sum(append_columns(connection, [users, *self._columns]))

@@ -6,7 +6,7 @@ import orjson
 from pydantic import TypeAdapter
 
 from app.domain.fields import Moment, to_microseconds
-from app.store import catalog, events
+from app.store import catalog, events, tables
 from app.store.database import Database
 from app.store.head import read_head
 from app.transfer.output import LIST, OBJECT, TIME, writing
@@ -16,18 +16,18 @@ _ROWS_A_READ = 20_000
 _ENTRIES_A_READ = 2000
 
 _EVENT = {
-    **{
+
         "user_id": "VARCHAR",
         "item_id": "VARCHAR",
         "type": "VARCHAR",
         "rating": "DOUBLE",
-        "quantity": "DOUBLE",
-    },
-    **{"timestamp": TIME, "event_id": "VARCHAR", "recommendation_id": "VARCHAR"},
+        "quantity": "DOUBLE"
+    ,
+    "timestamp": TIME, "event_id": "VARCHAR", "recommendation_id": "VARCHAR",
 }
 _ITEM = {
-    **{"item_id": "VARCHAR", "title": "VARCHAR", "categories": LIST, "attributes": OBJECT},
-    **{"available": "BOOLEAN", "available_until": TIME},
+    "item_id": "VARCHAR", "title": "VARCHAR", "categories": LIST, "attributes": OBJECT,
+    "available": "BOOLEAN", "available_until": TIME,
 }
 _moment = TypeAdapter(Moment).validate_python
 
@@ -38,7 +38,7 @@ def export_events(
     """As of one moment, by user, and each user's in the order of arrival."""
     with writing(path, form, _EVENT, "user_id") as output, database.read() as connection:
         end = read_head(connection).events
-        statement = events.with_ids().order_by("key").execution_options(yield_per=_ROWS_A_READ)
+        statement = events.with_ids().order_by(tables.events.c.key).execution_options(yield_per=_ROWS_A_READ)
         for rows in connection.execute(statement).partitions():
             keys, *columns = zip(*rows, strict=True)
             kinds = zip(_EVENT.values(), columns, strict=True)

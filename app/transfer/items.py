@@ -13,7 +13,7 @@ from app.transfer.item_rows import ItemRows
 from app.transfer.options import ItemOptions
 from app.transfer.reading.formats import open_table
 from app.transfer.report import SAMPLE_ROWS, Progress, RejectSink, Report, ignore
-from app.transfer.scratch import scratch_folder
+from app.transfer.scratch import few_collections, scratch_folder
 from app.transfer.turns import Turns
 
 
@@ -25,7 +25,7 @@ def import_items(
     keep: RejectSink = ignore,
 ) -> Report:
     """Each row replaces its item's entry, as a PUT does. The whole file is checked first."""
-    with scratch_folder() as folder, open_table(path, ITEMS, options, folder) as table:
+    with few_collections(), scratch_folder() as folder, open_table(path, ITEMS, options, folder) as table:
         rows = ItemRows(table, options)
         report = Report(format=table.form, columns=rows.survey(progress), dry_run=options.dry_run)
         with database.read() as connection:

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from app.domain.errors import InvalidError
-from app.transfer.scratch import Duck, add_columns, connect, scratch_folder
+from app.transfer.scratch import Duck, add_columns, connect, few_collections, scratch_folder
 from app.transfer.spreadsheet import guarded
 
 _FORMATS = {
@@ -81,6 +81,7 @@ def writing(
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InvalidError(f"{path}: must name a file in a folder that exists, or be - for standard output.")
     with (
+        few_collections(),
         scratch_folder() as folder,
         TemporaryDirectory(prefix=".nextpick-", dir=folder if piped else path.resolve().parent) as beside,
         connect(folder) as duck,

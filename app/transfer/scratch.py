@@ -1,5 +1,6 @@
 """Working space for a file of any size: a private folder, and DuckDB spilling into it."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from app.domain.errors import UnavailableError
 Duck = duckdb.DuckDBPyConnection
 
 _MEGABYTES = 400
+_SESSION = "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
 
 
 @contextmanager
@@ -26,6 +28,21 @@ def scratch_folder() -> Iterator[Path]:
         raise UnavailableError(
             f"Out of scratch space: {str(error).splitlines()[0]} Point TMPDIR at a disk with more room."
         ) from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # What DuckDB makes of Ctrl-C.
+            raise KeyboardInterrupt from None
+        raise
+
+
+@contextmanager
+def few_collections() -> Iterator[None]:
+    """Millions of short-lived rows hold no cycles, yet looking for them would take a third of the time."""
+    before = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def connect(folder: Path, megabytes: int = _MEGABYTES) -> Duck:
@@ -38,7 +55,7 @@ def connect(folder: Path, megabytes: int = _MEGABYTES) -> Duck:
             "python_enable_replacements": False,
         }
     )
-    duck.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    duck.execute(_SESSION)
     return duck
 
 
@@ -59,7 +76,7 @@ def add_rows(duck: Duck, table: str, rows: Sequence[Sequence[Any]]) -> None:
 def batches(duck: Duck, query: str, size: int = 10_000) -> Iterator[list[Any]]:
     """Read through a cursor of its own, so that `duck` is free meanwhile."""
     with duck.cursor() as cursor:
-        cursor.execute(query)
+        cursor.execute(_SESSION).execute(query)
         while rows := cursor.fetchmany(size):
             yield rows
 

@@ -112,7 +112,7 @@ class Times(Reading):
             return _at(start, date[4]) if date[4] else start
         if _MONTH.search(text) and len(text) < 100:
             # Without a year of its own the date falls in the year 1, and is refused.
-            return parser.parse(_CLUTTER.sub(" ", text), datetime.min, tzinfos=_named_zone)  # noqa: DTZ901
+            return parser.parse(_CLUTTER.sub(" ", text), default=datetime.min, tzinfos=_named_zone)  # noqa: DTZ901
         return datetime.fromisoformat(text)
 
 

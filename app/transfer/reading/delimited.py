@@ -10,6 +10,7 @@ from typing import Any
 from app.domain.errors import InvalidError
 from app.transfer.columns import Layout
 from app.transfer.options import FileOptions
+from app.transfer.reading import regular
 from app.transfer.reading.source import Source, blocks_of_lines
 from app.transfer.reading.table import HEAD_ROWS, Block, Reject, Table, headed
 
@@ -48,7 +49,10 @@ def read(source: Source, layout: Layout, options: FileOptions) -> Table:
         )
     dialect = _dialect([line[:10_000] for line in lines if line.strip()], layout, options)
     form = f"text separated by {'tabs' if dialect.separator == chr(9) else repr(dialect.separator)}"
-    return headed(form, partial(_blocks, source, dialect), layout, options, dialect.separator)
+    table = headed(form, partial(_blocks, source, dialect), layout, options, dialect.separator)
+    if source.encoding in (None, "utf-8") and len(dialect.separator) == 1 and not dialect.spaced:
+        return replace(table, load=partial(regular.load, source, table))
+    return table
 
 
 def _dialect(lines: Sequence[str], layout: Layout, options: FileOptions) -> _Dialect:

@@ -47,6 +47,9 @@ class Table:
     separator: str | None = None
     #: Whether a text cell may stand for a number: true where people type into cells.
     is_typed_in: bool = False
+    header_line: int = 0
+    #: A faster way than `blocks`, which may decline: see regular.py.
+    load: Callable[..., bool] | None = None
 
 
 def is_blank(cell: Any) -> bool:
@@ -88,7 +91,9 @@ def headed(
     header = list(head[line]) if line else [""] * Counter(map(len, head.values())).most_common(1)[0][0]
     names = [f"column {n}" if is_blank(cell) else str(cell).strip() for n, cell in enumerate(header, 1)]
     form += f", header on line {line}" if line else ", no header"
-    return Table(form, names, lambda: (_shaped(block, line, header) for block in blocks()), separator, True)
+    return Table(
+        form, names, lambda: (_shaped(block, line, header) for block in blocks()), separator, True, line
+    )
 
 
 def _header_line(head: dict[int, Cells], layout: Layout, options: FileOptions) -> int:

@@ -27,7 +27,10 @@ def read(path: Path, layout: Layout, options: FileOptions) -> Table:
         if name not in book.sheet_names:
             raise InvalidError(f"--sheet: no such sheet. The workbook has {book.sheet_names!r:.300}.")
         return headed(
-            f"workbook, sheet {name!r}", partial(_blocks, book.get_sheet_by_name(name)), layout, options
+            f"workbook, sheet {name!r}",
+            partial(_blocks, book.get_sheet_by_name(name, load_merged_cells=False)),
+            layout,
+            options,
         )
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InvalidError(
@@ -51,7 +54,10 @@ def _the_sheet(book: CalamineWorkbook, layout: Layout, options: FileOptions) -> 
     """The only one, or the only one with the names of the columns."""
     names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     if len(names) > 1:
-        heads = {name: head_of(_blocks(book.get_sheet_by_name(name)), options).values() for name in names}
+        heads = {
+            name: head_of(_blocks(book.get_sheet_by_name(name, load_merged_cells=False)), options).values()
+            for name in names
+        }
         likeness = {
             name: max(layout.likeness(row, options) for row in rows) for name, rows in heads.items() if rows
         }
