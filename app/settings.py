@@ -57,6 +57,8 @@ class Settings(BaseSettings):
     data_dir: Path = Path("nextpick-data")
     database_url: SecretStr | None = None
     model_url: str | None = None
+    spark_master: str | None = Field(default=None, pattern=r"^(spark://.+|k8s://.+|yarn|local(\[.+\])?)$")
+    spark_checkpoints: str | None = None
     admin_key: SecretStr | None = None
     api_key: SecretStr | None = None
     algorithm: str = "auto"

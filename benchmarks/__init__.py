@@ -10,4 +10,6 @@ BENCHMARKS: list[str] = [
     "knn",
     "quality",
     "serving",
+    "catalog",
+    "endurance",
 ]

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from app.api.application import create_app
+from app.dashboard import PAGES
 from app.serving.service import Service
 from app.settings import Settings
 from app.store.database import Database
@@ -77,7 +78,7 @@ def start_api(open_database):
 
         def started(**settings):
             service = Service(open_database(**settings))
-            return stack.enter_context(Api(create_app(service), service))
+            return stack.enter_context(Api(create_app(service, PAGES), service))
 
         yield started
 

@@ -15,6 +15,7 @@ from app.engine.postings import Postings
 _FIELD_WEIGHTS = (0.5, 0.25, 0.25)
 _WORD = re.compile(r"\w\w+")
 _LONGEST_LABEL = 100
+_FEW = 1000
 
 
 class ContentIndex:
@@ -34,23 +35,19 @@ class ContentIndex:
         """From 0 to 1 for the first `size` items.
 
         For each field: the share of the entry's terms that an item has, rare terms weighing more, and less
-        for an item with more terms than the entry. Terms that no other item has say nothing.
+        for an item with more terms than the entry. A term says nothing if no other item has it, or if
+        most of a large catalog does.
         """
-        self._sizes = with_room(self._sizes, size)
-        total, weights = np.zeros(size, np.float32), 0.0
+        total, weights = np.zeros(max(size, self._sizes.shape[1]), np.float32), 0.0
         for field, terms in enumerate(_terms(entry)):
-            holders = [items for items in map(self._postings[field].of, sorted(terms)) if len(items) > 1]
-            if not holders:
-                continue
-            shared, whole = np.zeros(self._sizes.shape[1], np.float32), 0.0
-            for items in holders:
-                rarity = math.log(1 + size / len(items))
-                shared[items] += rarity
-                whole += rarity
-            focus = np.sqrt(len(terms) / np.maximum(self._sizes[field, :size], len(terms)))
-            total += shared[:size] * focus * np.float32(_FIELD_WEIGHTS[field] / whole)
-            weights += _FIELD_WEIGHTS[field]
-        return total / np.float32(weights or 1)
+            postings, most = self._postings[field], max(_FEW, size // 2)
+            holders = [postings.of(term) for term in sorted(terms) if 1 < postings.count(term) <= most]
+            rarities = [math.log(1 + size / len(items)) for items in holders]
+            for items, rarity in zip(holders, rarities, strict=True):
+                focus = np.sqrt(len(terms) / np.maximum(self._sizes[field].take(items), len(terms)))
+                np.add.at(total, items, focus * np.float32(_FIELD_WEIGHTS[field] * rarity / sum(rarities)))
+            weights += _FIELD_WEIGHTS[field] * bool(holders)
+        return total[:size] / np.float32(weights or 1)
 
 
 def _terms(entry: Mapping[str, Any] | None) -> tuple[set[str], set[str], set[str]]:

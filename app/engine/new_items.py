@@ -9,45 +9,40 @@ from app.engine.catalog import Catalog
 from app.engine.recommender import Recommender
 from app.engine.scores import NO_OPINION, DenseScores, Scores
 
-#: Among a known item's similar items, new ones take at most every fourth place, and this many in all.
+#: Among a known item's similar items, a new one may follow every third, up to this many in all.
 _SPACING, _MAX_GUESTS = 3, 10
+_LEAST_LIKENESS = 0.4
 #: Popularity only orders items that are about equally alike.
-_POPULARITY = 0.15
+_POPULARITY = 0.1
 
 
 def alike(
     recommender: Recommender, catalog: Catalog, item: int, eligible: Mask
 ) -> Iterator[tuple[str, Scores]]:
     """The ranker's tiers for the items like `item`."""
-    by_events = recommender.similar_items(item)
+    by_events, size = recommender.similar_items(item), len(eligible)
     if recommender.model and len(catalog):
-        new = eligible & catalog.listed(len(eligible))
-        support = recommender.model.support[: len(new)]
+        new = eligible & catalog.listed(size)
+        support = recommender.model.support[:size]
         new[: len(support)] &= support == 0
         if new.any():
-            by_events = _with_guests(
-                by_events, _by_content(recommender, catalog, item, len(new)), eligible, new
-            )
+            by_events = _with_guests(by_events, catalog.likeness(item, size), eligible, new)
     yield "similar", by_events
-    yield "content", _by_content(recommender, catalog, item, len(eligible))
 
-
-def _by_content(recommender: Recommender, catalog: Catalog, item: int, size: int) -> Scores:
     likeness = catalog.likeness(item, size)
-    popularity = np.sqrt(recommender.activity.trending.scores()[:size])
-    likeness[: len(popularity)] *= 1 - _POPULARITY + _POPULARITY * popularity
-    return DenseScores(np.where(likeness > 0, likeness, NO_OPINION))
+    likeness *= 1 - _POPULARITY + _POPULARITY * np.sqrt(recommender.activity.trending.scores()[:size])
+    yield "content", DenseScores(np.where(likeness > 0, likeness, NO_OPINION))
 
 
-def _with_guests(hosts: Scores, content: Scores, eligible: Mask, new: Mask) -> Scores:
-    """A new item borrows the best host's score, scaled by its likeness."""
-    guests, likeness = content.best(new, _MAX_GUESTS)
-    _, scores = hosts.best(eligible, _SPACING * _MAX_GUESTS)
-    ceilings = scores[_SPACING - 1 :: _SPACING][: len(guests)]
-    if not len(ceilings) or scores[0] <= 0:
-        return hosts
-    borrowed = np.minimum(likeness[: len(ceilings)] * scores[0], np.nextafter(ceilings, NO_OPINION))
-    return _Joined(hosts, guests[: len(ceilings)], borrowed)
+def _with_guests(by_events: Scores, likeness: Floats, eligible: Mask, new: Mask) -> Scores:
+    """A new item gets a place if its entry is as alike as those of the best quarter of the similar items."""
+    hosts, scores = by_events.best(eligible, _SPACING * _MAX_GUESTS)
+    if len(hosts) < _SPACING:
+        return by_events
+    bar = max(_LEAST_LIKENESS, np.sort(likeness[hosts])[len(hosts) * 3 // 4])
+    places = np.nextafter(scores[_SPACING - 1 :: _SPACING], NO_OPINION)
+    guests, _ = DenseScores(likeness).best(new & (likeness >= bar), len(places))
+    return _Joined(by_events, guests, places[: len(guests)]) if len(guests) else by_events
 
 
 class _Joined(Scores):

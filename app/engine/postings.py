@@ -17,6 +17,9 @@ class Postings:
     def labels(self) -> KeysView[Hashable]:
         return self._items.keys()
 
+    def count(self, label: Hashable) -> int:
+        return len(self._items.get(label, ()))
+
     def of(self, label: Hashable) -> Indexes:
         return np.array(self._items.get(label, ()), np.int32)
 

@@ -96,10 +96,17 @@ class RatingCounts:
         if not len(given):
             return False
         values, counts = np.unique(given, return_counts=True)
-        merged, slots = np.unique(np.concatenate([self._values, values]), return_inverse=True)
-        totals = np.bincount(slots, np.concatenate([self._counts, sign * counts])).astype(np.int64)
-        self._values, self._counts = merged[totals > 0], totals[totals > 0]
+        self._count(values, sign * counts)
         return True
+
+    def merge(self, other: "RatingCounts") -> "RatingCounts":
+        self._count(other._values, other._counts)
+        return self
+
+    def _count(self, values: Floats, counts: np.ndarray) -> None:
+        merged, slots = np.unique(np.concatenate([self._values, values]), return_inverse=True)
+        totals = np.bincount(slots, np.concatenate([self._counts, counts])).astype(np.int64)
+        self._values, self._counts = merged[totals > 0], totals[totals > 0]
 
     def scale(self) -> Scale | None:
         """The range of the ratings, less strays that lie a whole scale beyond the middle 98%."""

@@ -12,6 +12,7 @@ from app.store import folders, jobs, models
 from app.store.database import Database, now
 from app.store.head import get_state, set_head, set_state
 from app.store.shelf import StorageError
+from app.training.spark import limits
 
 
 class Choice(Asked):
@@ -43,6 +44,7 @@ def adopt_setting(database: Database) -> None:
     algorithm = database.settings.algorithm
     try:
         Recipe(algorithm).parsed()
+        limits.check(database.settings, Recipe(algorithm))
     except InvalidError as error:
         raise InvalidError(str(error).replace("algorithm", f"{PREFIX}ALGORITHM", 1)) from None
     with database.write() as connection:
@@ -69,6 +71,7 @@ def request_retrain(database: Database, retrain: Retrain) -> Job:
             time_budget=retrain.time_budget or database.settings.time_budget,
         )
         params, rating_params = recipe_of(order).parsed()
+        limits.check(database.settings, recipe_of(order))
         order.params = params.model_dump(mode="json", exclude_unset=True)
         order.rating_params = rating_params.model_dump(mode="json", exclude_unset=True)
         return jobs.get(connection, jobs.enqueue(connection, "train", "manual", order.model_dump()))

@@ -146,7 +146,9 @@ def test_diversity_mixes_the_groups_and_pages_cleanly(stocked):
 
 
 def test_a_new_item_is_found_by_its_content(stocked):
-    stocked.ok("PUT", "/v1/items/new", {"title": "tea of the month", "categories": ["tea"]})
+    stocked.ok(
+        "PUT", "/v1/items/new", {"title": "tea no. 15", "categories": ["tea"], "attributes": {"brand": "odd"}}
+    )
     rows = stocked.ok("GET", "/v1/items/new/similar", n=15)["items"]
     assert {(row["item_id"], row["source"]) for row in rows} == {
         (item, "content") for item in items_of("tea")

@@ -19,4 +19,5 @@ class Period(Shape):
 @router.get("/results")
 def get_results(query: Annotated[Period, Query()], service: TheService) -> results.Results:
     """Lists served, and the events that quoted their `recommendation_id`, by day and by model version."""
+    service.tally.flush()
     return results.gather(service, query.days)
