@@ -11,6 +11,7 @@ from app.engine.arrays import Floats, Indexes, Mask, Offsets
 from app.engine.kernels import ridge, scan
 from app.engine.kernels.vectors import aligned_zeros
 from app.engine.least_squares import Objective, Ridge
+from app.engine.margins import cell_counts
 from app.engine.model import Histories, RankingModel, RatingModel
 from app.engine.scores import NO_OPINION, NO_SCORES, Scores
 from app.engine.strengths import History
@@ -29,12 +30,19 @@ class Factors:
         matrix: sparse.csr_array, users: Floats, items: Floats, item_biases: Floats | None = None
     ) -> "Factors":
         """From the vectors that were fitted to `matrix`, users × items. Biases play no part in likeness."""
-        counts = np.bincount(matrix.indices, minlength=len(items)).astype(np.int32)
+        return Factors.of_counts(cell_counts(matrix), users, items, item_biases)
+
+    @staticmethod
+    def of_counts(
+        cells: tuple[np.ndarray, np.ndarray], users: Floats, items: Floats, item_biases: Floats | None = None
+    ) -> "Factors":
+        """`cells` are the numbers of stored cells of each user, and of each item."""
+        user_counts, counts = (side.astype(np.int32) for side in cells)
         placed = counts * _placed(items)
         return Factors(
             Table.of(items, placed if item_biases is None else counts, item_biases),
             Table.of_directions(items, placed),
-            Table.of_directions(users, np.diff(matrix.indptr) * _placed(users)),
+            Table.of_directions(users, user_counts * _placed(users)),
         )
 
     def interest(self, history: History) -> tuple[Indexes, Floats]:

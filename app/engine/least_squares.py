@@ -37,6 +37,8 @@ class Objective:
     bias_regularization: float | None = None
     #: None: a value is a target of weight 1. Otherwise it is a strength: target 1, weight 1 + alpha × value.
     alpha: float | None = None
+    #: A row's number of stored cells scales its penalty, in place of its summed weight, as in Spark's MLlib.
+    by_count: bool = False
 
     @property
     def biased(self) -> bool:
@@ -68,7 +70,7 @@ class Ridge:
             shape[ridge.SHARED, factors], shape[ridge.SPREAD, factors] = objective.bias_regularization, 1
         terms = [
             objective.alpha or 0, objective.alpha is None, 0 if objective.biased else unobserved, unobserved,
-            unobserved * count, objective.regularization, objective.frequency_scaling,
+            unobserved * count, objective.regularization, objective.frequency_scaling, objective.by_count,
         ]  # fmt: skip
         return Ridge(shape, np.array(terms, np.float32)), axes
 
@@ -93,6 +95,14 @@ class Solution(NamedTuple):
     items: Floats
     #: Folds a user in against `items`.
     ridge: Ridge
+
+    @staticmethod
+    def of(users: Floats, items: Floats, objective: Objective) -> "Solution":
+        """From plain vectors without biases that another solver fitted to `objective`."""
+        padded, factors = aligned_zeros(*items.shape), items.shape[1]
+        padded[:, :factors] = items
+        solver, axes = Ridge.of(objective, padded.T @ padded, factors, int(items.any(axis=1).sum()))
+        return Solution(users @ axes[:factors], padded @ axes, solver)
 
 
 def alternate(

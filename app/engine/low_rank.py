@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 from app.engine.arrays import Floats
 from app.engine.kernels import products
 from app.engine.kernels.threads import in_parallel, row_ranges
+from app.engine.margins import Margins
 
 #: Directions followed beyond the rank asked for, so that the last wanted ones settle too.
 _OVERSAMPLING = 10
@@ -19,12 +20,7 @@ _CELLS_A_TASK = 40_000
 
 def noise_floor(matrix: sparse.csr_array) -> float:
     """About the largest singular value that these entries would give if their signs were random."""
-    n_rows, n_columns = (
-        np.count_nonzero(np.diff(matrix.indptr)),
-        np.count_nonzero(np.bincount(matrix.indices)),
-    )
-    energy = np.square(matrix.data).sum(dtype=np.float64)
-    return float(np.sqrt(energy / n_rows) + np.sqrt(energy / n_columns))
+    return Margins.of(matrix).noise_floor
 
 
 def _spans(matrix: sparse.csr_array) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """Training a version and judging it: fit to a cutoff, compare on what follows, refit on everything."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -41,6 +42,10 @@ LONGEST_WAIT = 24
 RETUNE_FACTOR = 1.5
 #: The part of the time, and of the progress bar, that goes to the trial.
 _TRIAL_SHARE = 0.6
+
+
+#: Fits to all events, or to all but those that a split holds out. The last argument is a model to start from.
+Fitter = Callable[[splits.Split | None, Recipe, Run, Model | None], Fitted]
 
 
 @dataclass(frozen=True)
@@ -85,14 +90,27 @@ class _Trial:
     objection: str | None = None
 
 
-def train(data: Dataset, recipe: Recipe, run: Run, incumbent: Incumbent | None, scheduled: bool) -> Outcome:
-    """Raises `TrainingError` where no sound model comes out. Only a `scheduled` one can be held back."""
+def train(
+    data: Dataset,
+    recipe: Recipe,
+    run: Run,
+    incumbent: Incumbent | None,
+    scheduled: bool,
+    fitter: Fitter | None = None,
+) -> Outcome:
+    """Raises `TrainingError` where no sound model comes out. Only a `scheduled` one can be held back.
+
+    With a `fitter`, which has events of its own, `data` need only hold the whole histories of some users.
+    """
+    fitter = fitter or (lambda split, *rest: fit(split.train if split else data, *rest))
     tuned_events, previous = len(data.log.events), None
     if scheduled and incumbent and _is_routine(incumbent, recipe, tuned_events):
         recipe, previous, tuned_events = incumbent.used, incumbent.model, incumbent.tuned_events
     deadline = time.monotonic() + _TRIAL_SHARE * run.seconds_left
-    trial = _try(data, recipe, replace(run.part(0, _TRIAL_SHARE), deadline=deadline), incumbent, previous)
-    fitted = fit(data, trial.recipe, run.part(_TRIAL_SHARE, 1), previous)
+    trial = _try(
+        data, fitter, recipe, replace(run.part(0, _TRIAL_SHARE), deadline=deadline), incumbent, previous
+    )
+    fitted = fitter(None, trial.recipe, run.part(_TRIAL_SHARE, 1), previous)
     soundness.check(fitted.model, data)
     gated = scheduled and not (incumbent and incumbent.stale)
     return Outcome(fitted, trial.metrics, trial.objection if gated else None, tuned_events)
@@ -105,7 +123,12 @@ def _is_routine(incumbent: Incumbent, recipe: Recipe, events: int) -> bool:
 
 
 def _try(
-    data: Dataset, recipe: Recipe, run: Run, incumbent: Incumbent | None, previous: Model | None
+    data: Dataset,
+    fitter: Fitter,
+    recipe: Recipe,
+    run: Run,
+    incumbent: Incumbent | None,
+    previous: Model | None,
 ) -> _Trial:
     split = _split(data, incumbent.trained_until if incumbent else NO_TIME)
     if split is None:
@@ -113,7 +136,7 @@ def _try(
     # The live model, and whatever starts from it, knows every event up to its own newest.
     live = incumbent.model if incumbent and _follows(split, incumbent.trained_until) else None
     try:
-        fitted = fit(split.train, recipe, run.part(0, 0.9), previous if live else None)
+        fitted = fitter(split, recipe, run.part(0, 0.9), previous if live else None)
     except TrainingError:  # The whole may be fit to train on though a part is not; if not, it fails alike.
         return _Trial(recipe)
     models = {"candidate": fitted.model, "popularity": popularity(split.train)}

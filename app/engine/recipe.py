@@ -15,6 +15,8 @@ from app.engine.dataset import Dataset
 from app.engine.fitting import Form, Params, Run
 from app.engine.model import Model
 
+NO_INTEREST = "No event shows interest in an item yet. Post or import some events first."
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -56,7 +58,7 @@ class Fitted:
 def fit(data: Dataset, recipe: Recipe, run: Run, previous: Model | None = None) -> Fitted:
     """Fits the ranking form, and the rating form where there are ratings."""
     if not data.interest.nnz:
-        raise TrainingError("No event shows interest in an item yet. Post or import some events first.")
+        raise TrainingError(NO_INTEREST)
     params, rating_params = recipe.parsed()
     algorithm = ALGORITHMS[recipe.algorithm]
     share = 0.6 if data.ratings.nnz else 1.0

@@ -16,11 +16,12 @@ from app.engine.arrays import NO_TIME
 from app.engine.fitting import Run
 from app.engine.kernels.threads import available_threads
 from app.settings import Settings
-from app.store import jobs, models, snapshots
+from app.store import jobs, models
 from app.store.database import Database, now
 from app.store.head import Head, set_head
 from app.store.shelf import StorageError
-from app.training import choice, upkeep
+from app.training import choice, sources
+from app.training.spark import limits
 
 #: Someone chose these algorithms, or there is nothing to compare with: they go live if they are sound.
 _UNGATED = ("manual", "setting", "first", "repair")
@@ -33,23 +34,16 @@ def data_mark(head: Head, settings: Settings) -> str:
 
 def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], None]) -> None:
     settings, order, started = database.settings, Order(**claim.request), time.monotonic()
-    snapshot, head = snapshots.current(database)
-    with database.read() as connection:
-        worth_saving = upkeep.snapshot_is_behind(connection, head)
-    if worth_saving:
-        with suppress(
-            OSError, StorageError
-        ):  # Only a cache. If the fault lasts, saving the model will say so.
-            snapshots.save(database, snapshot, head)
-    data, loaded = snapshot.dataset(settings), time.monotonic()
-
     run = Run(settings.threads or available_threads(), started + order.time_budget, on_progress=on_progress)
-    scheduled = claim.trigger not in _UNGATED
-    outcome = promotion.train(
-        data, choice.recipe_of(order), run.part(0.02, 0.98), _incumbent(database), scheduled
-    )
+    recipe, scheduled = choice.recipe_of(order), claim.trigger not in _UNGATED
+    limits.check(settings, recipe)  # The schedule's choice may be older than the setting.
+    with sources.opened(database) as source:
+        loaded, incumbent = time.monotonic(), _incumbent(database)
+        outcome = promotion.train(
+            source.data, recipe, run.part(0.02, 0.98), incumbent, scheduled, source.fitter
+        )
 
-    fitted, newest = outcome.fitted, int(data.log.events["time"].max())
+    fitted, newest = outcome.fitted, source.newest
     hurried = (
         claim.trigger in ("first", "repair")
         and order.time_budget < settings.time_budget
@@ -66,10 +60,10 @@ def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], 
         losses=fitted.losses,
         held_back=outcome.held_back,
         seconds={"load": loaded - started, "fit": fitted.seconds, "total": time.monotonic() - started},
-        events=len(data.log.events),
+        events=source.n_events,
         tuned_events=0 if hurried else outcome.tuned_events,
         trained_until=None if newest == NO_TIME else from_microseconds(newest),
-        data_mark=data_mark(head, settings),
+        data_mark=data_mark(source.head, settings),
         store=models.store_name(settings),
     )
     with database.write() as connection:

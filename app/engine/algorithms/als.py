@@ -2,18 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 from scipy import sparse
 
 from app.domain.errors import TrainingError
+from app.engine import gpu
 from app.engine.arrays import Floats, Indexes, Offsets
 from app.engine.baseline import SHRINKAGE, Baseline, with_values
 from app.engine.dataset import Dataset
 from app.engine.factors import FactorRanking, FactorRating, Factors
 from app.engine.fitting import Algorithm, Form, Params, Run
-from app.engine.least_squares import Objective, Ridge, alternate
+from app.engine.least_squares import Objective, Ridge, Solution, alternate
+from app.engine.margins import cell_counts
 from app.engine.shrinkage import Spectrum, used
 
 #: Scores aim at 1. A model that cannot reach this has learned nothing.
@@ -49,6 +52,20 @@ class AlsParams(_SharedParams):
         description="A pair with events weighs 1 + alpha × strength. Unset: from the data.",
     )
     unobserved_weight: float = Field(1, ge=0, le=1, description="The weight of a pair with no events.")
+    device: Literal["cpu", "cuda"] = Field(
+        "cpu", description="`cuda` trains on a GPU, with a constant penalty."
+    )
+
+    @model_validator(mode="after")
+    def _suits_the_device(self) -> Self:
+        if self.device == "cuda" and (self.frequency_scaling or self.unobserved_weight != 1):
+            raise ValueError("device=cuda trains only with frequency_scaling=0 and unobserved_weight=1")
+        if self.device == "cuda" and not gpu.is_available():
+            raise ValueError(
+                "device=cuda needs an NVIDIA GPU and implicit's CUDA support, and this machine lacks one of "
+                "them. Use device=cpu, or run `nextpick train` on a machine that has both"
+            )
+        return self
 
 
 class AlsRatingParams(_SharedParams):
@@ -66,6 +83,16 @@ class AlsRanking(FactorRanking):
     ridge: Ridge
     n_factors: int
 
+    @staticmethod
+    def of(counts: tuple[np.ndarray, np.ndarray], solution: Solution, n_factors: int) -> "AlsRanking":
+        """`counts` are the numbers of pairs of each user, and of each item."""
+        users, items, ridge = solution
+        if np.linalg.norm(users) * np.linalg.norm(items) < _VANISHED:
+            raise TrainingError(
+                "The penalty shrank every vector to nothing. Lower or unset `regularization`."
+            )
+        return AlsRanking(Factors.of_counts(counts, users, items), ridge, n_factors)
+
     def fold_in(self, items: Indexes, strengths: Floats) -> tuple[Floats, float]:
         starts = np.array([0, len(items)])
         return self.ridge.solve(self.factors.items.vectors, starts, items, strengths)[0], 0.0
@@ -76,14 +103,15 @@ class AlsRanking(FactorRanking):
 
 
 def fit_ranking(data: Dataset, params: AlsParams, run: Run) -> AlsRanking:
-    last = run.previous
-    earlier = last.factors.items.vectors[:, : last.n_factors] if isinstance(last, AlsRanking) else None
-    start = _start(data.n_items, params.factors, params.seed, 1, earlier)
-    objective = ranking_objective(data.interest, params)
-    users, items, ridge = alternate(data.interest, objective, start, params.iterations, run)
-    if np.linalg.norm(users) * np.linalg.norm(items) < _VANISHED:
-        raise TrainingError("The penalty shrank every vector to nothing. Lower or unset `regularization`.")
-    return AlsRanking(Factors.of(data.interest, users, items), ridge, params.factors)
+    interest, last = data.interest, run.previous
+    if params.device == "cuda":
+        objective = ranking_objective(interest, params.model_copy(update={"frequency_scaling": 0}))
+        solution = gpu.alternate(interest, objective, params.factors, params.iterations, params.seed, run)
+    else:
+        earlier = last.factors.items.vectors[:, : last.n_factors] if isinstance(last, AlsRanking) else None
+        start = _start(data.n_items, params.factors, params.seed, 1, earlier)
+        solution = alternate(interest, ranking_objective(interest, params), start, params.iterations, run)
+    return AlsRanking.of(cell_counts(interest), solution, params.factors)
 
 
 def ranking_objective(interest: sparse.csr_array, params: AlsParams) -> Objective:

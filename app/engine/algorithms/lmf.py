@@ -1,26 +1,25 @@
 """Logistic matrix factorisation (Johnson, 2014): the chance of interest is sigmoid(x·y + both biases)."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from app.domain.errors import TrainingError
 from app.engine.algorithms.als import ALS
 from app.engine.arrays import Floats, Indexes
 from app.engine.baseline import with_values
+from app.engine.climbing import BAND, Climb, HalfRound, on_threads
 from app.engine.dataset import Dataset
 from app.engine.factors import FactorRanking, Factors
 from app.engine.fitting import Algorithm, Form, Params, Run
-from app.engine.kernels.threads import in_parallel
-from app.engine.logistic import Sampler, block_gradient, regress, sigmoid
-from app.engine.low_rank import noise_floor
+from app.engine.logistic import Sampler, regress, sigmoid
+from app.engine.margins import ITEMS, USERS, Margins
 
-#: Rows that share one draw of negatives.
-_BLOCK = 256
 _MEAN_CONFIDENCE = 12
 #: The default penalty, as a share of the gradient's noise floor.
 _PENALTY_SHARE = 0.4
@@ -54,6 +53,10 @@ class Confidence:
     #: None for the linear form.
     epsilon: float | None
 
+    @staticmethod
+    def unscaled(params: LmfParams) -> "Confidence":
+        return Confidence(1, params.epsilon if params.confidence == "log" else None)
+
     def of(self, strengths: Floats) -> Floats:
         return self.alpha * (strengths if self.epsilon is None else np.log1p(strengths / self.epsilon))
 
@@ -85,18 +88,20 @@ class LmfRanking(FactorRanking):
 class _Side:
     """The users or the items. A user's row is (x, bias, 1) and an item's (y, 1, bias): scores are dots."""
 
-    def __init__(
-        self, confidence: sparse.csr_array, bias_column: int, params: LmfParams, random: np.random.Generator
-    ) -> None:
-        n_rows, n_columns = confidence.shape
-        self.blocks = [confidence[first : first + _BLOCK] for first in range(0, n_rows, _BLOCK)]
-        self.sampler = Sampler(np.diff(confidence.indptr), params.negatives)
-        self._bias_column = bias_column
+    def __init__(self, margins: Margins, side: int, params: LmfParams, random: np.random.Generator) -> None:
+        masses, n_rows, n_columns = (
+            margins.masses[side],
+            len(margins.counts[side]),
+            len(margins.counts[1 - side]),
+        )
+        self.side, self._bias_column = side, side - 2
+        self.sampler = Sampler(margins.counts[side], params.negatives)
         self.rows = 0.05 * random.standard_normal((n_rows, params.factors + 2), np.float32)
         self.rows[:, -2:] = 1
         # The biases start where they would end if users chose items by popularity alone.
-        masses = confidence.sum(axis=1, dtype=np.float64)
-        self.rows[:, bias_column] = np.log(masses / masses.mean()) + np.log(masses.mean() / n_columns) / 2
+        self.rows[:, self._bias_column] = (
+            np.log(masses / masses.mean()) + np.log(masses.mean() / n_columns) / 2
+        )
         self._squares = np.full((n_rows, 2), 1e-6, np.float32)
 
     def step(self, first: int, gradient: Floats, penalty: float, learning_rate: float) -> None:
@@ -111,31 +116,25 @@ class _Side:
 
 
 def ascend(
-    confidence: sparse.csr_array, penalty: float, params: LmfParams, run: Run
+    margins: Margins, climb: Climb, penalty: float, params: LmfParams, run: Run
 ) -> tuple[Floats, Floats]:
     """The rows of the users and of the items, as `_Side` lays them out. No row or column is empty."""
     random = np.random.default_rng(params.seed)
-    users, items = _Side(confidence, -2, params, random), _Side(confidence.T.tocsr(), -1, params, random)
+    users, items = _Side(margins, USERS, params, random), _Side(margins, ITEMS, params, random)
 
     def half_round(moving: _Side, fixed: _Side) -> float:
         """Steps one side, and returns the loss from before."""
-        offsets = random.random(len(moving.blocks))
+        offsets = random.random(-(-len(moving.rows) // BAND))
         norms = sum(float(np.einsum("ij,ij->", s.rows[:, :-2], s.rows[:, :-2])) for s in (users, items))
-
-        def step(block: int) -> float:
-            first, negatives = block * _BLOCK, fixed.sampler.draw(offsets[block])
-            rows = moving.rows[first : first + _BLOCK]
-            gradient, likelihood = block_gradient(rows, fixed.rows, moving.blocks[block], *negatives)
-            moving.step(first, gradient, penalty, params.learning_rate)
-            return likelihood
-
-        return penalty / 2 * norms - sum(in_parallel(step, range(len(offsets)), run.threads))
+        half = HalfRound(moving.side, moving.rows, fixed.rows, fixed.sampler, offsets)
+        step = partial(moving.step, penalty=penalty, learning_rate=params.learning_rate)
+        return penalty / 2 * norms - climb(half, step)
 
     losses: list[float] = []
     with threadpool_limits(1):  # The blocks have the threads.
         for done in range(1, params.iterations + 1):
             losses += half_round(users, items), half_round(items, users)
-            run.report(done / params.iterations, losses[-1] / confidence.nnz)
+            run.report(done / params.iterations, losses[-1] / margins.nnz)
     # AdaGrad backs off by itself after a step too far, so only the end is judged. NaN fails too.
     if not losses[-1] < 2 * losses[0]:
         raise TrainingError(
@@ -144,23 +143,33 @@ def ascend(
     return users.rows, items.rows
 
 
-def _suitable_penalty(confidence: sparse.csr_array) -> float:
+def _suitable_penalty(confidence: Margins) -> float:
     """A taste survives if it stands out of the gradient by more than the penalty: so scale it to chance."""
-    odds = confidence.data.sum(dtype=np.float64) / np.prod(confidence.shape, dtype=np.float64)
-    return _PENALTY_SHARE * noise_floor(confidence) / float(1 + odds)
+    return _PENALTY_SHARE * confidence.noise_floor / (1 + confidence.mean * confidence.density)
 
 
 def fit_ranking(data: Dataset, params: LmfParams, run: Run) -> LmfRanking:
-    interest, epsilon = data.interest, params.epsilon if params.confidence == "log" else None
-    alpha = params.alpha or _MEAN_CONFIDENCE / float(Confidence(1, epsilon).of(interest.data).mean())
-    confidence, counts = Confidence(alpha, epsilon), np.bincount(interest.indices, minlength=data.n_items)
-    has_events = np.diff(interest.indptr) > 0
-    matrix = with_values(interest, confidence.of(interest.data))[has_events][:, counts > 0]
-    penalty = _suitable_penalty(matrix) if params.regularization is None else params.regularization
-    users, items = (np.zeros((size, params.factors + 2), np.float32) for size in interest.shape)
-    users[has_events], items[counts > 0] = ascend(matrix, penalty, params, run)
-    factors = Factors.of(interest, users[:, :-2], items[:, :-2], items[:, -1])
-    return LmfRanking(factors, confidence, penalty, *Sampler(counts, _FOLD_IN_NEGATIVES).draw(0.5))
+    cells = with_values(data.interest, Confidence.unscaled(params).of(data.interest.data))
+    margins = Margins.of(cells)
+
+    def climber(alpha: float) -> Climb:
+        users, items = (counts > 0 for counts in margins.counts)
+        return on_threads(with_values(cells, alpha * cells.data)[users][:, items], run.threads)
+
+    return fit_cells(margins, climber, params, run)
+
+
+def fit_cells(
+    unscaled: Margins, climber: Callable[[float], Climb], params: LmfParams, run: Run
+) -> LmfRanking:
+    """`climber(alpha)` works on alpha times the unscaled confidences, less their empty rows and columns."""
+    alpha, counts = params.alpha or _MEAN_CONFIDENCE / unscaled.mean, unscaled.counts
+    margins, confidence = unscaled.packed(alpha), replace(Confidence.unscaled(params), alpha=alpha)
+    penalty = _suitable_penalty(margins) if params.regularization is None else params.regularization
+    users, items = (np.zeros((len(side), params.factors + 2), np.float32) for side in counts)
+    users[counts[USERS] > 0], items[counts[ITEMS] > 0] = ascend(margins, climber(alpha), penalty, params, run)
+    factors = Factors.of_counts(counts, users[:, :-2], items[:, :-2], items[:, -1])
+    return LmfRanking(factors, confidence, penalty, *Sampler(counts[ITEMS], _FOLD_IN_NEGATIVES).draw(0.5))
 
 
 LMF = Algorithm(

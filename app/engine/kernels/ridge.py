@@ -11,8 +11,9 @@ from app.engine.kernels.vectors import Rows, dot, load, prefetch, store
 SHARED, PENALISED, SPREAD = range(3)
 #: The places in `terms`. A cell with value v weighs 1 + ALPHA·v, and its target is v if RATED, else 1.
 #: COUNTED is the weight that the shared diagonal has given it already. A row's penalty is
-#: REGULARIZATION × (ABSENT + the sum of its weights beyond UNOBSERVED) ^ SCALING.
-ALPHA, RATED, COUNTED, UNOBSERVED, ABSENT, REGULARIZATION, SCALING = range(7)
+#: REGULARIZATION × (ABSENT + the sum of its weights beyond UNOBSERVED) ^ SCALING. If BY_COUNT, the number of
+#: its cells stands for that bracket.
+ALPHA, RATED, COUNTED, UNOBSERVED, ABSENT, REGULARIZATION, SCALING, BY_COUNT = range(8)
 
 #: Keeps a regression with no penalty and too few cells solvable.
 _LEAST_PENALTY = 1e-6
@@ -48,7 +49,8 @@ def improve(
             residual += y * (weight * error + counted * guess)
             errors += weight * error * error - counted * guess * guess
             weights += weight - terms[UNOBSERVED]
-        penalty = terms[REGULARIZATION] * (terms[ABSENT] + weights) ** terms[SCALING] + _LEAST_PENALTY
+        frequency = np.float32(end - first) if terms[BY_COUNT] else terms[ABSENT] + weights
+        penalty = terms[REGULARIZATION] * frequency ** terms[SCALING] + _LEAST_PENALTY
         diagonal = load(shape, SHARED) + load(shape, PENALISED) * penalty
         residual -= diagonal * x
         loss += errors + dot(diagonal * x, x)

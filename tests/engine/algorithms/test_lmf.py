@@ -4,8 +4,10 @@ import pytest
 from app.domain.errors import TrainingError
 from app.engine.algorithms.lmf import LmfParams, ascend, fit_ranking
 from app.engine.arrays import events_from
+from app.engine.climbing import on_threads
 from app.engine.dataset import Dataset
 from app.engine.fitting import Run
+from app.engine.margins import Margins
 from tests.engine.tastes import folded_in, liked, ndcg
 
 
@@ -16,7 +18,9 @@ def fitted(threads=1, **given):
 def test_the_rounds_end_where_the_papers_gradient_is_zero():
     confidence, run = 10 * liked()[0].interest[:60, :80], Run()
     confidence = confidence[confidence.sum(axis=1) > 0][:, confidence.sum(axis=0) > 0]
-    users, items = ascend(confidence, 5.0, LmfParams(factors=3, iterations=1000), run)
+    users, items = ascend(
+        Margins.of(confidence), on_threads(confidence, 1), 5.0, LmfParams(factors=3, iterations=1000), run
+    )
     c, x, y = confidence.toarray(), users[:, :3], items[:, :3]
     s = x @ y.T + users[:, 3, None] + items[:, 4]
     pull = c - (1 + c) / (1 + np.exp(-s))
@@ -29,9 +33,8 @@ def test_the_rounds_end_where_the_papers_gradient_is_zero():
 def test_a_folded_in_history_ranks_as_well_as_the_trained_vector():
     interest, model = liked()[0].interest, fitted()
     active, used = np.diff(interest.indptr) > 0, interest.sum(axis=0) > 0
-    users, items = ascend(
-        model.confidence.alpha * interest[active][:, used], model.regularization, LmfParams(), Run()
-    )
+    cells = model.confidence.alpha * interest[active][:, used]
+    users, items = ascend(Margins.of(cells), on_threads(cells, 1), model.regularization, LmfParams(), Run())
     trained = np.full(interest.shape, -np.inf)
     trained[np.ix_(active, used)] = users @ items.T
     assert ndcg(folded_in(model)) > 0.97 * ndcg(trained)

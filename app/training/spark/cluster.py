@@ -1,0 +1,80 @@
+"""One job's connection to Spark.
+
+The JVM is a child that ends when its standard input closes. So it goes with this process, however that dies.
+"""
+
+import logging
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JError
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
+
+from app.domain.errors import TrainingError
+from app.settings import PREFIX, Settings
+
+log = logging.getLogger(__name__)
+
+#: Spark itself would wait for ever for a free executor.
+EXECUTOR_WAIT_SECONDS = 600
+_CAUSE = re.compile(r"[\w.]+(?:Error|Exception): .+")
+
+
+@contextmanager
+def connected(settings: Settings) -> Iterator[SparkContext]:
+    """Everything else, such as memory, is read from Spark's own `spark-defaults.conf`."""
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    options = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "WARN",
+        "spark.driver.maxResultSize": "0",
+    }
+    conf = (
+        SparkConf().setMaster(str(settings.spark_master)).setAppName("nextpick").setAll(list(options.items()))
+    )
+    try:
+        with SparkContext(conf=conf) as context:
+            _await_executor(context)
+            with _checkpoints(context, settings.spark_checkpoints):
+                yield context
+    except (Py4JError, PySparkException) as error:
+        log.error("Spark failed: %s", error)
+        cause = (_CAUSE.findall(str(error)) or [str(error)])[-1]
+        raise TrainingError(
+            f"Spark failed: {cause:.400} The worker needs Java and a way to {PREFIX}SPARK_MASTER; "
+            "the executors need Nextpick and a way to the database. The worker's log has more."
+        ) from None
+
+
+def _await_executor(context: SparkContext) -> None:
+    late = threading.Timer(EXECUTOR_WAIT_SECONDS, context.cancelAllJobs)
+    late.daemon = True
+    late.start()
+    try:
+        context.parallelize([0], 1).count()
+    except Py4JError as error:
+        if "cancellation of all jobs" not in str(error):
+            raise
+        raise TrainingError(
+            f"Spark gave the job no executor in {EXECUTOR_WAIT_SECONDS} s. Check that the cluster has "
+            "workers with free cores and memory, and that they can reach this machine."
+        ) from None
+    finally:
+        late.cancel()
+
+
+@contextmanager
+def _checkpoints(context: SparkContext, folder: str | None) -> Iterator[None]:
+    """Spark makes a folder of its own in `folder` for each job, and would leave it there."""
+    if folder:
+        context.setCheckpointDir(folder)
+    yield
+    if folder and context._jvm:
+        own = context._jvm.org.apache.hadoop.fs.Path(context.getCheckpointDir())
+        own.getFileSystem(context._jsc.hadoopConfiguration()).delete(own, True)
