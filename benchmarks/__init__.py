@@ -9,7 +9,9 @@ BENCHMARKS: list[str] = [
     "lmf",
     "knn",
     "quality",
+    "transfer",
     "serving",
     "catalog",
     "endurance",
+    "dashboard",
 ]

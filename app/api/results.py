@@ -53,7 +53,6 @@ class Results(Answer):
 
 
 def gather(service: Service, days: int) -> Results:
-    service.tally.flush()
     today = now() // DAY
     daily = {
         day: OfDay(day=from_microseconds(day * DAY).date()) for day in range(today - days + 1, today + 1)

@@ -42,9 +42,7 @@ def _only_settings(**settings: str) -> None:
 
 def _prepare() -> str:
     """Gives the token of a dashboard session."""
-    typer.echo(
-        "Generating a shop. The very first start also compiles, which takes a minute or two.", err=True
-    )
+    typer.echo("Generating a shop. The very first start takes longer, as it also compiles.", err=True)
     from app.demo.past import play
     from app.store import sessions
     from app.store.keys import ensure_keys

@@ -9,6 +9,7 @@ from markupsafe import Markup
 #: An SVG's text shrinks with it, so each chart is drawn for a wide and for a narrow box: width, height, labels.
 _SIZES = {"wide": (1000, 250, 9), "narrow": (440, 230, 4)}
 _MOST_POINTS = 100
+_SHAPES = ("g", "rect", "path", "circle", "text")
 
 #: A name, and a value for each label.
 Series = tuple[str, Sequence[float]]
@@ -43,6 +44,7 @@ def _chart(kind: str, labels: Sequence[str], series: Sequence[Series], pattern: 
             width=width,
             height=height,
             margin=4,
+            margin_left=10,
             margin_right=16,
             x_labels=labels,
             x_labels_major=labels[:: len(labels) // most_labels + 1],
@@ -69,7 +71,7 @@ def _bare(root: Any) -> Any:
     for parent in list(root.iter()):
         notes = {child.get("class"): child.text for child in parent if child.tag == "desc"}
         for child in list(parent):
-            if child.tag in ("defs", "desc", "title") or "style" in child.attrib:
+            if child.tag not in _SHAPES or "style" in child.attrib:
                 parent.remove(child)
         if "value" in notes:
             parent.append(tooltip := parent.makeelement("title", {}))

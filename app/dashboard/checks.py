@@ -44,10 +44,10 @@ def findings(site: Site, now: int) -> list[Finding]:
 def _recency(site: Site, now: int) -> Finding:
     newest = site.activity.trending.now
     if newest == NO_TIME:
-        detail = "No event that shows interest has a time, so order and trends can't be learned."
+        detail = "No event has a time, so order and trends can't be learned."
         remedy = "Post events as they happen, or import the file again with its column of times."
         return Finding("warning", "No recent events", detail, remedy)
-    detail = f"The newest event that shows interest happened {relative(from_microseconds(newest))}."
+    detail = f"The newest event happened {relative(from_microseconds(newest))}."
     if now - newest < DAY:
         return Finding("fine", "Events are arriving", detail)
     remedy = "Check that your site still calls POST /v1/events, and what those calls answer."

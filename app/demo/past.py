@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from app.demo.products import new_arrivals
 from app.demo.shop import Shop, Visit
 from app.domain.events import Event
 from app.domain.fields import to_microseconds
@@ -47,6 +48,7 @@ def play(database: Database, on_progress: Callable[[str], None] = lambda step: N
                 results.count_lists(connection, to_microseconds(midnight), {version: len(visits)})
             unstored = []
             mirror.catch_up()
+    mirror.write(partial(catalog.put, items=new_arrivals(list(shop.products.values()))))
 
 
 def _attend(shop: Shop, mirror: Mirror, visit: Visit) -> Iterator[Event]:

@@ -2,7 +2,7 @@
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from app.domain.items import Item
 
@@ -80,7 +80,7 @@ class Product:
         return self.title.lower().replace(" ", "-")
 
     def item(self) -> Item:
-        attributes = {"price": self.price, "style": self.style}
+        attributes = {"price": round(self.price, 2), "style": self.style}
         return Item(
             item_id=self.id, title=self.title, categories=[self.department, self.kind], attributes=attributes
         )
@@ -100,6 +100,12 @@ def products(chance: random.Random) -> list[Product]:
                     Product(f"{style} {kind}", department, kind, style, sequel, price, premium, charm)
                 )
     return made
+
+
+def new_arrivals(stocked: list[Product]) -> list[Item]:
+    """Items that nobody has seen yet."""
+    limited = (replace(old, title=f"Limited {old.title}", price=old.price + 10) for old in stocked[::97])
+    return [product.item() for product in limited]
 
 
 def season(department: str, day_of_year: int) -> float:

@@ -82,7 +82,7 @@ def show_item(request: Request, service: TheService, id: Id) -> Response:
     )
 
 
-def _audience(site: Site, item: int) -> int | None:
+def _audience(site: Site, item: int) -> int:
     """The item's users at the last training."""
     model = site.recommender.model
-    return int(model.support[item]) if model and item < len(model.support) else None
+    return int(model.support[item]) if model and item < len(model.support) else 0

@@ -54,7 +54,8 @@ def show_version(request: Request, service: TheService, version: Number) -> Resp
         raise NotFoundError(f"There is no model {version}. Only the latest few are kept.")
     curves = {form: charts.curve("loss", losses) for form, losses in found.losses.items() if len(losses) > 1}
     blends = _blends(service, version) if found.algorithm == "auto" else {}
-    return render(request, "version", version=found, curves=curves, blends=blends)
+    served = service.mirror.site.version
+    return render(request, "version", version=found, served=served, curves=curves, blends=blends)
 
 
 def _blends(service: Service, version: int) -> dict[str, dict[str, float]]:

@@ -16,6 +16,7 @@ router = guarded()
 def show_results(
     request: Request, service: TheService, days: Annotated[int, Query(ge=1, le=90)] = 30
 ) -> Response:
+    service.tally.flush()
     found = results.gather(service, days)
     labels = [f"{each.day:%b} {each.day.day}" for each in found.days]
 

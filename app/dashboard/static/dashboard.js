@@ -16,9 +16,11 @@ async function load(address) {
 }
 
 function show(next) {
-  const focused = document.activeElement.id;
+  const target = (control) => control.href ?? control.form?.action;
+  const focused = main.contains(document.activeElement) && target(document.activeElement);
   main.replaceChildren(...next.childNodes);
-  (document.getElementById(focused) ?? main.querySelector("[data-focus]"))?.focus({ preventScroll: true });
+  const same = [...main.querySelectorAll("a, button")].find((control) => target(control) === focused);
+  (same ?? main.querySelector("[data-focus]"))?.focus({ preventScroll: true });
   const announcer = document.getElementById("announcer");
   const news = main.querySelector("[data-say]")?.dataset.say ?? "";
   if (announcer.textContent !== news) announcer.textContent = news;
