@@ -29,7 +29,7 @@ class RejectedRow(BaseModel):
 
 
 class UploadReport(Report):
-    rejects: list[RejectedRow] = []
+    rejects: list[RejectedRow]
     """The first 100 unusable rows, with long cells cut short."""
 
 

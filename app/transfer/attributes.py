@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -13,6 +14,7 @@ from app.transfer.options import FileOptions
 from app.transfer.reading.table import Table, is_blank
 from app.transfer.values import MISSING, Numbers
 
+_KINDS = {bool: "yes or no", list: "lists", dict: "objects"} | dict.fromkeys((int, float, Decimal), "numbers")
 _WORDS = {"true": True, "false": False, "yes": True, "no": False}
 _FLAGS = _WORDS | dict.fromkeys(("1", "1.0", "y", "t"), True) | dict.fromkeys(("0", "0.0", "n", "f"), False)
 #: Gaps in a column of numbers. In a column of text they are text: NA is Namibia.
@@ -72,7 +74,23 @@ def _scalar(value: Any) -> Any:
     return str(value)
 
 
-class TypedInAttribute:
+class TypedAttribute:
+    """A column of JSON or Parquet, whose values keep their own types."""
+
+    def __init__(self) -> None:
+        self._types: set[type] = set()
+
+    def observe(self, cells: Sequence[Any]) -> None:
+        self._types.update(type(cell) for cell in cells if cell is not None)
+
+    def settle(self, column: str) -> str:
+        return " and ".join(sorted({_KINDS.get(kind, "text") for kind in self._types})) or "empty"
+
+    def read(self, cell: Any) -> Any:
+        return cell
+
+
+class TypedInAttribute(TypedAttribute):
     """A column of a text file or a workbook. It has one type: the narrowest that fits every cell."""
 
     def __init__(self, table: Table, options: FileOptions) -> None:
@@ -82,11 +100,12 @@ class TypedInAttribute:
         self._a_text = ""
         self._kind = "text"
 
-    def observe(self, cell: Any) -> None:
-        if isinstance(cell, int | float):
-            self._kinds.add("yes or no" if isinstance(cell, bool) else "numbers")
-        elif "text" not in self._kinds or "numbers" not in self._kinds:
-            self._observe_text(str(cell).strip())
+    def observe(self, cells: Sequence[Any]) -> None:
+        for cell in dict.fromkeys(cells):
+            if isinstance(cell, int | float):
+                self._kinds.add(_KINDS[type(cell)])
+            elif not self._kinds >= {"text", "numbers"}:
+                self._observe_text(str(cell).strip())
 
     def _observe_text(self, text: str) -> None:
         if _is_gap(text):

@@ -43,7 +43,8 @@ INSERT INTO known SELECT line FROM same_id;
 CREATE OR REPLACE TABLE held AS
     SELECT {_SAME}, time, count(*) AS copies FROM stored ANTI JOIN same_id USING (key)
     WHERE time IS NOT NULL GROUP BY ALL;
-CREATE OR REPLACE TABLE met AS SELECT line, held.rowid AS instant, copies FROM open JOIN held USING ({_SAME}, time);
+CREATE OR REPLACE TABLE met AS
+    SELECT line, held.rowid AS instant, copies FROM open JOIN held USING ({_SAME}, time);
 INSERT INTO known SELECT line FROM met QUALIFY row_number() OVER (PARTITION BY instant ORDER BY line) <= copies;
 
 -- Rows with none: a pair whose rows differ in any way from those stored, or in their order, starts afresh.

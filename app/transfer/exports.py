@@ -16,18 +16,22 @@ _ROWS_A_READ = 20_000
 _ENTRIES_A_READ = 2000
 
 _EVENT = {
-
-        "user_id": "VARCHAR",
-        "item_id": "VARCHAR",
-        "type": "VARCHAR",
-        "rating": "DOUBLE",
-        "quantity": "DOUBLE"
-    ,
-    "timestamp": TIME, "event_id": "VARCHAR", "recommendation_id": "VARCHAR",
+    "user_id": "VARCHAR",
+    "item_id": "VARCHAR",
+    "type": "VARCHAR",
+    "rating": "DOUBLE",
+    "quantity": "DOUBLE",
+    "timestamp": TIME,
+    "event_id": "VARCHAR",
+    "recommendation_id": "VARCHAR",
 }
 _ITEM = {
-    "item_id": "VARCHAR", "title": "VARCHAR", "categories": LIST, "attributes": OBJECT,
-    "available": "BOOLEAN", "available_until": TIME,
+    "item_id": "VARCHAR",
+    "title": "VARCHAR",
+    "categories": LIST,
+    "attributes": OBJECT,
+    "available": "BOOLEAN",
+    "available_until": TIME,
 }
 _moment = TypeAdapter(Moment).validate_python
 

@@ -9,14 +9,24 @@ from pydantic import ValidationError
 from app.domain.errors import InvalidError, describe
 from app.domain.fields import from_microseconds
 from app.domain.items import Item
-from app.transfer.attributes import TypedInAttribute, as_text, categories_of, flattened, literal, yes_or_no
-from app.transfer.columns import ITEMS
+from app.transfer.attributes import (
+    TypedAttribute,
+    TypedInAttribute,
+    as_text,
+    categories_of,
+    flattened,
+    literal,
+    yes_or_no,
+)
+from app.transfer.columns import ITEMS, plain
 from app.transfer.options import ItemOptions
 from app.transfer.reading.table import Cells, Reject, Table, is_blank
 from app.transfer.report import Column, Progress
 from app.transfer.spreadsheet import REJECT_COLUMNS, unguarded
 from app.transfer.times import Times
 from app.transfer.values import Ids, Reading
+
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 
 
 class ItemRows:
@@ -37,8 +47,9 @@ class ItemRows:
             raise InvalidError(
                 f"Two columns are named {twice[0]!r:.60}. Rename one: each becomes an attribute."
             )
-        self._typed_in = {
-            place: TypedInAttribute(table, options) for place in self._others if table.is_typed_in
+        self._attributes = {
+            place: TypedInAttribute(table, options) if table.is_typed_in else TypedAttribute()
+            for place in self._others
         }
 
     def survey(self, progress: Progress) -> list[Column]:
@@ -49,16 +60,15 @@ class ItemRows:
             for field, reading in self._readings.items():
                 for text in dict.fromkeys(reading.text(row[self._places[field]]) for row in rows):
                     reading.observe(text)
-            for place, attribute in self._typed_in.items():
-                for cell in dict.fromkeys(row[place] for row in rows):
-                    attribute.observe(cell)
+            for place, attribute in self._attributes.items():
+                attribute.observe([row[place] for row in rows])
             done += len(block.rows)
             progress("Reading", done, block.share)
         return [self._settled(place, name) for place, name in enumerate(self._table.names)]
 
     def _settled(self, place: int, name: str) -> Column:
         if place in self._others:
-            how = self._typed_in[place].settle(name) if self._typed_in else "as typed in the file"
+            how = self._attributes[place].settle(name)
             return Column(name=name, field="attribute", reading=how)
         field = next((field for field, at in self._places.items() if at == place), None)
         if field in self._readings:
@@ -92,9 +102,11 @@ class ItemRows:
                     fields[field] = value
             except ValueError as error:
                 raise ValueError(f"{field}: {error}") from None
+        if fields.keys() == {"item_id"} < self._places.keys() and plain(fields["item_id"]) in _TOTALS:
+            raise ValueError("looks like a row of totals")
         attributes = fields.get("attributes", {})
         for place, name in self._others.items():
-            cell = self._typed_in[place].read(row[place]) if self._typed_in else row[place]
+            cell = self._attributes[place].read(row[place])
             if cell is not None:
                 attributes |= flattened(name, cell)
         return Item.model_validate(fields | {"attributes": attributes})

@@ -5,7 +5,7 @@ import re
 # Each also matches behind apostrophes, so that removing one is always right. A negative number runs nothing.
 _FORMULA = re.compile(r"'*(?!-[\d.,]+([eE][+-]?\d+)?\Z)([\t\r\n]|\s*[=+\-@＝＋－＠])")
 #: Also what an import would change: a blank, and an id such as 17850.0.
-_FRAGILE = re.compile(rf"{_FORMULA.pattern}|'*(\s*|-?\d+\.0+)\Z")
+_FRAGILE = re.compile(rf"{_FORMULA.pattern}|'*(\s*|-?\d+[.,]0+)\Z")
 
 #: The first columns of a file of unusable rows.
 REJECT_COLUMNS = ("rejected_line", "rejected_because")

@@ -10,7 +10,7 @@ from app.store.database import Database
 
 #: For its first 128 ms, a writer that waits for SQLite's lock tries again at least every 25 ms. So it gets
 #: in at the first pause, if turns are shorter than the one and pauses longer than the other.
-_TURN_SECONDS = 0.09
+_TURN_SECONDS = 0.08
 _PAUSE_SECONDS = 0.027
 _FEWEST_ROWS, _MOST_ROWS = 500, 100_000
 

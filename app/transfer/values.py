@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from decimal import Decimal
 from itertools import combinations
 from typing import Any
 
@@ -16,9 +18,11 @@ from app.transfer.spreadsheet import unguarded
 #: How programs write a missing number or time. As an id, each is just text.
 MISSING = frozenset(("", "na", "n/a", "#n/a", "null", "none", "nat", "\\n"))
 
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))([.,]00?)")
 #: Stands for an id that is neither text nor an exact number. No real id can be this.
 _NOT_AN_ID = "\0"
+#: Leads the text of a cell that is a number already. Its point is no evidence of how the others are written.
+_NATIVE = "\0"
 
 
 def text_of(cell: Any) -> str:
@@ -53,7 +57,8 @@ class Ids(Reading):
         self._required = required
         self._guarded = is_ours and table.is_typed_in
         self._exact = is_ours and not table.is_typed_in
-        self._whole = self._other = self._from_fractions = False
+        self._other = self._from_fractions = False
+        self._endings: set[str] = set()
         self._odd: str | None = None
 
     def text(self, cell: Any) -> str:
@@ -67,8 +72,8 @@ class Ids(Reading):
         return _NOT_AN_ID if isinstance(cell, bool | list | dict) else text_of(cell)
 
     def observe(self, text: str) -> None:
-        if _WHOLE.fullmatch(text):
-            self._whole = True
+        if whole := _WHOLE.fullmatch(text):
+            self._endings.add(whole[2])
         elif stripped := text.strip():
             self._other = True
             if stripped != text or text.lower() in MISSING or text == "nan":
@@ -76,12 +81,12 @@ class Ids(Reading):
 
     @property
     def _shortens(self) -> bool:
-        return self._whole and not self._other and not self._exact
+        return len(self._endings) == 1 and not self._other and not self._exact
 
     def settle(self, column: str) -> str:
         if self._shortens or self._from_fractions:
             return "ids saved as decimal numbers: 17850.0 is read as 17850"
-        if self._whole:
+        if self._endings:
             return "ids as written; those like 17850.0 stay so, as not all are like that"
         return "ids as written" + (f", even {self._odd!r:.40}" if self._odd else "")
 
@@ -143,11 +148,17 @@ class Conventions:
         return next((value for way in self._ways.values() if (value := way(text)) is not None), None)
 
 
+#: A negative number as accountants write it.
+_DEBIT = re.compile(r"\((.+)\)|(.+)-")
+
+
 def _number_reader(mark: str, grouping: str) -> Callable[[str], int | float | None]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{grouping} '’\xa0\u202f]\d{{3}})+"
     pattern = re.compile(rf"([+\-−]?)(?=[{mark}]?\d)({grouped}|\d{{0,300}})([{mark}]\d*)?([eE][+-]?\d+)?")
 
     def read(text: str) -> int | float | None:
+        if debit := _DEBIT.fullmatch(text):
+            text = "-" + (debit[1] or debit[2])
         if not (match := pattern.fullmatch(text)):
             return None
         sign, whole, fraction, exponent = match.groups("")
@@ -163,17 +174,14 @@ _MARKS = {"point": _number_reader(".", ","), "comma": _number_reader(",", ".")}
 class Numbers(Reading):
     def __init__(self, table: Table, options: FileOptions) -> None:
         self._marks = Conventions(_MARKS, options.decimal)
-        # Semicolons come from countries where 1.234 may well be a thousand and more.
-        self._usual = None if table.separator == ";" else "point"
+        # Semicolons come from countries where 1.234 may be a thousand and more. A workbook may come from any.
+        self._usual = None if table.is_typed_in and table.separator in (";", None) else "point"
         self._commas = False
-        self._mark = "," if options.decimal == "comma" else "."
 
     def text(self, cell: Any) -> str:
-        if isinstance(cell, str) or cell is None:
-            return text_of(cell)
-        # With an exponent, no mark can be taken for a grouping of thousands.
-        text = "" if cell != cell else str(cell)
-        return (text if "e" in text.lower() or "." not in text else text + "e0").replace(".", self._mark)
+        if isinstance(cell, int | float | Decimal) and not isinstance(cell, bool):
+            return "" if cell != cell else f"{_NATIVE}{cell}"
+        return text_of(cell)
 
     def fits(self, text: str) -> bool:
         return self._marks.read(text) is not None
@@ -189,6 +197,9 @@ class Numbers(Reading):
     def read(self, text: str) -> int | float | None:
         if text.strip().lower() in MISSING:
             return None
+        if text.startswith(_NATIVE):
+            with suppress(ValueError):
+                return float(text[1:])
         number: int | float | None = self._marks.read(text.strip())
         if number is None:
             raise ValueError("is not a number")

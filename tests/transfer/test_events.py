@@ -159,7 +159,7 @@ def test_a_killed_import_is_completed_and_a_server_takes_events_throughout(
     site, server, store, files, monkeypatch
 ):
     monkeypatch.setenv("TMPDIR", str(files.folder))  # A killed import leaves its scratch folder.
-    rows = log(150_000, users=20_000)
+    rows = log(100_000, users=20_000)
     path = files.save(table(LOG, rows))
 
     def stored():

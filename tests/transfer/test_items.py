@@ -14,19 +14,20 @@ SHOP = """SKU;Name;Genres;Price;Stock;Zip;Size;Country;On sale;Tags;Available;Av
 def test_columns_become_typed_attributes(files):
     assert files.items(SHOP) == [
         {
-            "item_id": "007", "title": "Mug", "categories": ["Kitchen", "Gifts"], "available": True,
+            "item_id": "007",
+            "title": "Mug",
+            "categories": ["Kitchen", "Gifts"],
+            "available": True,
             "available_until": "2099-12-31T00:00:00Z",
             "attributes": {"Price": 1234.5, "Stock": 3, "Zip": "01234", "Size": "38", "Country": "NA"}
             | {"On sale": True, "Tags": ["a", "b"]},
         },
         {
-
-                "item_id": "7",
-                "title": "1984",
-                "categories": [],
-                "available": False,
-                "available_until": None
-            ,
+            "item_id": "7",
+            "title": "1984",
+            "categories": [],
+            "available": False,
+            "available_until": None,
             "attributes": {"Zip": "90210", "Size": "XL", "Country": "DE", "On sale": False, "Tags": []},
         },
     ]
@@ -46,10 +47,18 @@ def test_a_list_of_ids_alone_and_another_separator(files):
 
 
 def test_an_items_limits_are_those_of_the_api(files):
-    rows = ["id,title,available,note", ",a,1,x", f"b,{'t' * 1001},1,x", "c,c,maybe,x", "d,d,1,\0", "e,e,,x"]
+    rows = [
+        "id,title,available,note",
+        ",a,1,x",
+        f"b,{'t' * 1001},1,x",
+        "c,c,maybe,x",
+        "d,d,1,\0",
+        "e,e,,x",
+        "Total,,,9",
+    ]
     assert [item["item_id"] for item in files.items("\n".join(rows))] == ["e"]
     fields = [cause.split(":")[0] for cause in files.faults.values()]
-    assert fields == ["item_id", "title", "available", "attributes.note"]
+    assert fields == ["item_id", "title", "available", "attributes.note", "looks like a row of totals"]
 
 
 @pytest.mark.parametrize(

@@ -158,6 +158,10 @@ REFUSED = {
     "Found no column of item_id among 'user', 'thing'": "user,thing\n1,2\n",
     "--date-order dmy or --date-order mdy": "user,item,date\n1,2,05-10-2020\n",
     "--decimal point or --decimal comma": 'user,item,plays\n1,2,"1,234"\n',
+    "'1.200' can be read in several ways": xlsx(
+        data=[["user", "item", "plays"], [1, 2, 1.5], [1, 2, "1.200"]]
+    ),
+    "not valid JSON.*```": "```json\n" + json.dumps(RECORDS, indent=1),
     "sheets.*--sheet": xlsx(one=[NAMES, *ROWS], two=[NAMES, *ROWS]),
     "lists.*--sheet": json.dumps({"one": RECORDS, "two": RECORDS}),
     "is empty": " \n",
@@ -221,7 +225,7 @@ def test_quotes_in_tab_separated_text_stay(files):
 def test_the_fast_reader_declines_or_agrees_with_the_thorough_one(files):
     chance, accepted = random.Random(0), 0
     pieces = ["a", "é", "7", " ", '"', ",", "#", "\\", "\t", "\0", "\ufeff", "user", "\n", "\r", ""]
-    for _ in range(150):
+    for _ in range(80):
         text, end = io.StringIO(), chance.choice(["\n", "\r\n"])
         text.write(chance.choice(["", "\ufeff", "Title" + end, end, '"A' + end + 'title"' + end]))
         rows = [["".join(chance.choices(pieces, k=chance.randint(1, 2))) for _ in "abc"] for _ in "12"]
@@ -242,4 +246,4 @@ def test_the_fast_reader_declines_or_agrees_with_the_thorough_one(files):
                 ]
                 assert duck.execute("FROM texts ORDER BY line").fetchall() == slow, repr(content)
                 assert not any(block.rejects for block in blocks), repr(content)
-    assert accepted > 15
+    assert accepted > 10

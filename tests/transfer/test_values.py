@@ -95,7 +95,7 @@ def test_the_shortcut_in_sql_agrees_with_the_rule(zone, tmp_path):
     [
         (["1,234", "2,5"], {}, [1.234, 2.5]),
         (["1,234", "2.5"], {}, [1234, 2.5]),
-        (["1.234,5", "1 000", "−2"], {}, [1234.5, 1000, -2]),
+        (["1.234,5", "1 000", "−2", "(3)", "4,5-"], {}, [1234.5, 1000, -2, -3, -4.5]),
         (["1.234"], {"decimal": "comma"}, [1234]),
         (["4,5", "4.5", "+1e3", ".5", "", "NULL"], {}, [4.5, 4.5, 1000, 0.5, 1, 1]),
     ],
@@ -112,9 +112,10 @@ def test_a_point_is_doubtful_only_among_semicolons(files):
 
 
 def test_ids_lose_their_point_only_where_all_have_one(files):
-    rows = files.events("user,item\n17850.0,1.0\n,2\n12.00,1.5\nTotal,\n")
+    rows = files.events("user,item\n17850.0,1.0\n,2\n12.0,1.5\nTotal,\n")
     assert rows == [("17850", "1.0"), ("12", "1.5")]
     assert "17850.0 is read as 17850" in files.report.columns[0].reading
+    assert files.events("user;item\n7,0;1.0\n8,0;1.00\n") == [("7", "1.0"), ("8", "1.00")]
     assert files.events("user,item\n007.0, a\n") == [("007.0", " a")]
 
 

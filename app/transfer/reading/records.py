@@ -1,6 +1,7 @@
 """JSON Lines, and JSON: an array of objects, alone or as a member of one object."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
@@ -17,13 +18,14 @@ from app.transfer.reading.table import BLOCK_CELLS, MAX_LINE, Block, Reject, Tab
 #: The line or number of each record, the record, and the share of the file read. Numbers stay exact.
 _Records = Iterator[tuple[int, Any, float]]
 
+#: Also below a comment or a code fence, so that the fault is named as one of JSON.
+_START = re.compile(r"(\s*(//|```)[^\r\n]*[\r\n])*\s*(\{|\[\s*[\[\]{])")
 _decode = json.JSONDecoder(parse_float=Decimal).decode
 
 
 def is_json(source: Source) -> bool:
     with source.text() as (file, _):
-        start = "".join(file.read(4096).split())
-    return start.startswith(("{", "[{", "[[", "[]"))
+        return bool(_START.match(file.read(4096)))
 
 
 def read(source: Source, options: FileOptions) -> Table:
@@ -47,7 +49,7 @@ def _has_a_record_a_line(source: Source) -> bool:
     """The first line may be damaged, so the second counts too, unless it is part of an array."""
     with source.text() as (file, _):
         lines = [line for _ in range(20) if (line := file.readline(MAX_LINE)).strip()]
-    if not lines[0].lstrip().startswith("{") or lines[0].rstrip().endswith(("[", "{")):
+    if lines[0].lstrip().startswith("[") or lines[0].rstrip().endswith(("[", "{")):
         return False
     records = [record for record in map(_decoded, lines[:2]) if isinstance(record, dict)]
     if records and len(lines) == 1:
