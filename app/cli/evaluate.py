@@ -1,6 +1,5 @@
 """Comparing algorithms on the stored events."""
 
-import math
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -79,8 +78,6 @@ def evaluate(
     ]
     for recipe in recipes:
         recipe.parsed()
-    if test_share and math.isnan(test_share):
-        raise InvalidError("--test-share: must be a number")
     if plot and not (plot.suffix.lower() in _PLOT_ENDINGS and plot.parent.is_dir()):
         raise InvalidError(f"--plot: must end in one of {', '.join(_PLOT_ENDINGS)}, in a folder that exists")
 

@@ -5,6 +5,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from app.domain.errors import TrainingError
 from app.engine.arrays import events_from
@@ -26,6 +27,11 @@ def check(model: Model, data: Dataset) -> None:
     """
     for name, numbers in _numbers(model, "model"):
         _require(np.less(numbers, np.inf), name)  # Minus infinity is `NO_OPINION`.
+    with threadpool_limits(1):  # As in serving.
+        _check_answers(model, data)
+
+
+def _check_answers(model: Model, data: Dataset) -> None:
     trending = Trending(data.n_items)
     trending.update(data.pairs)
     # One item is newer than the model.

@@ -87,7 +87,6 @@ def test_a_failed_fit_is_named_and_the_others_are_still_shown(api, evaluate, mon
         (["--param", "factors=8"], "--algorithm"),
         (["--algorithm", "knn", "--param", "factors=8"], "params.factors"),
         (["--time-budget", "nan"], "time_budget"),
-        (["--test-share", "nan"], "--test-share"),
         (["--plot", "chart.doc"], "--plot"),
         (["--plot", "nowhere/chart.png"], "--plot"),
     ],

@@ -15,7 +15,7 @@ from app.engine.fitting import Run
 from app.engine.recipe import Recipe, fit
 
 #: Percentile ranks are taken on as many whole rankings as make up this many places.
-_PLACES = 5_000_000
+_PLACES = 3_000_000
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from app.engine.activity import Activity
 from app.engine.evaluation.metrics import Tally
 from app.engine.evaluation.splits import Split
 from app.engine.model import Model
-from app.engine.recommender import Recommender
+from app.engine.recommender import Recommender, struck
 from app.engine.strengths import Pairs
 
 
@@ -27,30 +28,34 @@ def measure(
     order, so it is taken on about `whole_rankings` of them, evenly spread.
     """
     activity = Activity(split.train.log, split.train.meaning)
-    recommenders = {name: Recommender(activity, model) for name, model in models.items()}
     tallies = {name: Tally(n) for name in models}
     asked = len(split.group_starts()[1:][:max_groups])
     stride = -(-asked // max(1, whole_rankings))
-    for count, group in enumerate(groups(split, activity, max_groups)):
-        user = int(group.users[0])
-        history = activity.history(user)
-        wanted = set(group.items[group.strengths > 0].tolist())
-        wanted.difference_update(history.items[history.seen | history.disliked].tolist())
-        rated = ~np.isnan(group.ratings)
-        whole = whole_rankings and count % stride == 0
-        for name, recommender in recommenders.items():
-            if wanted:
-                ranked = [entry.index for entry in recommender.top(user, split.train.n_items if whole else n)]
-                tallies[name].add_list(user, ranked, wanted)
-                if whole:
-                    tallies[name].add_whole_ranking(user, ranked, wanted)
-            if rated.any() and (predicted := recommender.ratings(history, group.items[rated])) is not None:
-                actual = group.ratings[rated].clip(*split.train.meaning.scale or (None, None))
-                tallies[name].add_ratings(user, predicted, actual)
-        on_progress((count + 1) / asked)
+    with threadpool_limits(1):  # As in serving: on products this small, BLAS threads only wait on each other.
+        for count, group in enumerate(groups(split, activity, max_groups)):
+            group.ratings.clip(*split.train.meaning.scale or (-np.inf, np.inf), out=group.ratings)
+            depth = split.train.n_items if whole_rankings and count % stride == 0 else None
+            for name, model in models.items():
+                _ask(Recommender(activity, model), group, tallies[name], depth)
+            on_progress((count + 1) / asked)
     for tally in tallies.values():
         tally.catalog_size = int(activity.trending.has_events().sum())
     return tallies
+
+
+def _ask(recommender: Recommender, group: Pairs, tally: Tally, depth: int | None) -> None:
+    """A `depth` asks for the whole ranking."""
+    user, rated = int(group.users[0]), ~np.isnan(group.ratings)
+    history = recommender.activity.history(user)
+    wanted = set(group.items[group.strengths > 0].tolist())
+    wanted.difference_update(history.items[struck(history, exclude_seen=True)].tolist())
+    if wanted:
+        ranked = [entry.index for entry in recommender.top(user, depth or tally.n)]
+        tally.add_list(user, ranked, wanted)
+        if depth:
+            tally.add_whole_ranking(user, ranked, wanted)
+    if rated.any() and (predicted := recommender.ratings(history, group.items[rated])) is not None:
+        tally.add_ratings(user, predicted, group.ratings[rated])
 
 
 def groups(split: Split, activity: Activity, max_groups: int | None = None) -> Iterator[Pairs]:

@@ -26,15 +26,15 @@ class Tally:
     """Keeps each observation with its user, so that two models can be compared user by user."""
 
     def __init__(self, n: int) -> None:
-        self._n = n
+        self.n = n
         self._observations: dict[str, list[tuple[int, float]]] = defaultdict(list)
         self._shown: set[int] = set()
         #: The number of items that could have been shown.
         self.catalog_size = 0
 
     def add_list(self, user: int, ranked: Sequence[int], wanted: set[int]) -> None:
-        self._shown.update(ranked[: self._n])
-        for name, value in zip(LIST_METRICS, list_metrics(ranked, wanted, self._n), strict=True):
+        self._shown.update(ranked[: self.n])
+        for name, value in zip(LIST_METRICS, list_metrics(ranked, wanted, self.n), strict=True):
             self._observations[name].append((user, value))
 
     def add_whole_ranking(self, user: int, ranked: Sequence[int], wanted: set[int]) -> None:

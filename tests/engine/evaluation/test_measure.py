@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from app.engine.arrays import NO_TIME, events_from
 from app.engine.dataset import Dataset
 from app.engine.evaluation import splits
 from app.engine.evaluation.measure import measure
-from app.engine.evaluation.popularity import popularity
+from app.engine.evaluation.popularity import Popularity, popularity
 
 
 def shop(times=None, size=3000):
@@ -87,3 +90,18 @@ def test_ratings_are_measured_within_the_scale():
     data = Dataset.of(events_from(np.arange(200), [0] * 200, np.arange(200), 1, [1, 5] * 99 + [5, 100]))
     split = splits.by_time(data, 0.01)
     assert measure({"it": popularity(split.train)}, split)["it"].summary()["rmse"] == pytest.approx(2)
+
+
+def test_models_are_asked_on_one_blas_thread_as_in_serving():
+    threads = set()
+
+    class Watching(Popularity):
+        def score(self, history, trending):
+            threads.update(pool["num_threads"] for pool in threadpool_info())
+            return super().score(history, trending)
+
+    split = splits.at_random(shop())
+    model = popularity(split.train)
+    with threadpool_limits(2):
+        measure({"it": replace(model, ranking=Watching(model.ranking.counts))}, split, max_groups=1)
+    assert threads == {1}
