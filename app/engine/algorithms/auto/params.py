@@ -37,7 +37,7 @@ class AutoParams(Params):
         8000, ge=0, le=50_000, description="The most held-out questions that the blend is learned from."
     )
     folds: int = Field(3, ge=1, le=10, description="Without times: the most holdouts drawn for questions.")
-    hidden_units: int = Field(16, ge=0, le=256, description="The size of the network; 0 leaves it linear.")
+    hidden_units: int = Field(32, ge=0, le=256, description="The size of the network; 0 leaves it linear.")
     memory: float = Field(4, ge=0.1, le=1e4, description="Gigabytes that tuning keeps the model's sizes to.")
     seed: int = Field(0, ge=0, le=2**32, description="Seeds the starting values and the holdouts.")
 

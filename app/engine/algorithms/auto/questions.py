@@ -18,6 +18,7 @@ HELD_SHARE = 0.15
 LONGEST_REPLAY = 50_000
 #: A replay with this many questions from users with a history is enough, however many users there are.
 _ENOUGH_RETURNS = 300
+_BEYOND_OTHER_SEEDS = 2**40
 
 
 class Question(NamedTuple):
@@ -43,8 +44,9 @@ def replay(data: Dataset) -> splits.Split | None:
     return split if returns >= np.clip(HELD_SHARE * askable / 4, 1, _ENOUGH_RETURNS) else None
 
 
-def holdout(data: Dataset, seed: int) -> splits.Split:
-    return splits.at_random(data, HELD_SHARE, seed)
+def holdout(data: Dataset, seed: int, share: float = HELD_SHARE) -> splits.Split:
+    """`data` may be what an evaluation's holdout left, where that same draw would find nothing."""
+    return splits.at_random(data, share, _BEYOND_OTHER_SEEDS + seed)
 
 
 def ask(split: splits.Split, limit: int, repeats: bool) -> Iterator[Question]:

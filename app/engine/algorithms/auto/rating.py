@@ -9,10 +9,10 @@ from pydantic import Field
 
 from app.domain.errors import TrainingError
 from app.engine.algorithms import als, knn, sgd, svd
+from app.engine.algorithms.auto.questions import holdout
 from app.engine.arrays import Floats, Indexes
 from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
-from app.engine.evaluation import splits
 from app.engine.fitting import Form, Params, Run
 from app.engine.model import RatingModel
 from app.engine.strengths import History
@@ -76,7 +76,7 @@ def tune_rating(data: Dataset, given: AutoRatingParams, run: Run) -> AutoRatingP
     free = [name for name in MEMBERS if name not in given.model_fields_set]
     if not free or run.seconds_left < 4 * data.ratings.nnz / _RATINGS_A_SECOND:
         return given
-    split = splits.at_random(data, _HELD_SHARE, given.seed)
+    split = holdout(data, given.seed, _HELD_SHARE)
     scale, held = data.meaning.scale or (0, 0), data.meaning.pairs(split.test)
     held = held.select(~np.isnan(held.ratings))
     held = held.select(
