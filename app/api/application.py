@@ -61,7 +61,9 @@ def create_app(service: Service, pages: Sequence[APIRouter] = ()) -> ASGIApp:
     )
     app.state.service = service
     for router in _KEYED:
-        app.include_router(router, dependencies=[Depends(_KEY)], responses=problems.documented(401, 422, 503))
+        app.include_router(
+            router, dependencies=[Depends(_KEY)], responses=problems.documented(400, 401, 422, 503)
+        )
     app.include_router(operations.health)
     for router in pages:
         app.include_router(router, include_in_schema=False)

@@ -18,7 +18,7 @@ _STATUSES = {NotFoundError: 404, ConflictError: 409, UnavailableError: 503}
 FORESEEN = (NextpickError, HTTPException, RequestValidationError)
 
 _MEANINGS = {
-    400: "The body is not JSON.",
+    400: "The body is not JSON; or, in plain text, the request is not HTTP or its URL is over 64 KiB.",
     401: "The key is missing or wrong.",
     403: "The route needs the admin key.",
     404: "There is no such thing.",
@@ -37,9 +37,11 @@ class Problem(BaseModel):
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`."""
-    schema = {"schema": Problem.model_json_schema()}
+    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    from_uvicorn = {400: {"text/plain": {"schema": {"type": "string"}}}}
     return {
-        status: {"description": _MEANINGS[status], "content": {MEDIA_TYPE: schema}} for status in statuses
+        status: {"description": _MEANINGS[status], "content": content | from_uvicorn.get(status, {})}
+        for status in statuses
     }
 
 

@@ -33,7 +33,8 @@ class Stats(Answer):
     schedule: str
     next_run: datetime | None
     open_jobs: int
-    rating_scale: tuple[float, float] | None
+    rating_scale: list[float] | None
+    """The lowest and the highest rating."""
     unweighted_types: list[str]
     """Event types that count as a view for want of a weight."""
 
@@ -59,6 +60,6 @@ def gather(service: Service) -> Stats:
         schedule=settings.schedule,
         next_run=None if chosen.pinned else schedule.next_run(settings, datetime.now(UTC)),
         open_jobs=len(open_jobs),
-        rating_scale=meaning.scale,
+        rating_scale=list(meaning.scale) if meaning.scale else None,
         unweighted_types=[name for name in meaning.type_names if name not in meaning.weights],
     )

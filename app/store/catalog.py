@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 from pydantic import ValidationError
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import BigInteger, Connection, delete, literal, select
 
 from app.domain.errors import InvalidError, NotFoundError, describe
 from app.domain.items import MAX_ATTRIBUTE_NAMES, Item, ItemFields, kind_of, values_of
@@ -95,10 +95,11 @@ def page(
     connection: Connection, after: int | None, limit: int, search: str = ""
 ) -> tuple[list[Entry], int | None]:
     """Entries in order of creation whose id or title holds every word of `search`, and the next `after`."""
+    start = literal(-1 if after is None else after, BigInteger)  # Any cursor fits, not just a real key.
     words = (_catalog.c.search.contains(word, autoescape=True) for word in search.casefold().split())
     rows = connection.execute(
         select(_catalog.c.item_key, _catalog.c.entry)
-        .where(_catalog.c.item_key > (-1 if after is None else after), _catalog.c.entry.is_not(None), *words)
+        .where(_catalog.c.item_key > start, _catalog.c.entry.is_not(None), *words)
         .order_by(_catalog.c.item_key)
         .limit(limit + 1)
     ).all()

@@ -59,7 +59,8 @@ def _shelf(settings: Settings) -> Shelf:
 
 def _saved(database: Database) -> tuple[Snapshot, str | None]:
     """The newest, and its name. It is empty if it can't be used: following the feed then reads everything."""
-    name, problem = None, None
+    name: str | None = None
+    problem = None
     while True:
         with database.connect() as connection:
             failed, name = name, read_head(connection).snapshot
@@ -73,6 +74,12 @@ def _saved(database: Database) -> tuple[Snapshot, str | None]:
             return _shelf(database.settings).load(name), name
         except (folders.DamagedFolderError, StorageError) as error:
             problem = error
+
+
+def is_lost(database: Database) -> bool:
+    """Whether the database names a snapshot that can't be used, as it does after a restore."""
+    saved, name = _saved(database)
+    return name is not None and not saved.types
 
 
 def brought_up_to(connection: Connection, head: Head, snapshot: Snapshot) -> Snapshot:

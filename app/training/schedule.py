@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from app.domain.fields import from_microseconds, to_microseconds
 from app.domain.training import Order, Trigger, Version
 from app.settings import Settings
-from app.store import folders, jobs, models
+from app.store import folders, jobs, models, snapshots
 from app.store.database import Database, now
 from app.store.head import Head, get_state, read_head, set_state
 from app.store.shelf import StorageError
@@ -45,15 +45,19 @@ class Scheduler:
         self._verified: int | None = None
         self._damaged: int | None = None
         self._recheck_at = 0.0
+        self._started = False
 
     def tick(self) -> None:
+        # Only at the start: workers that share no store would replace each other's snapshots for ever.
+        lost = not self._started and snapshots.is_lost(self._database)
+        self._started = True
         with self._database.read() as connection:
             head = read_head(connection)
             if head.events != self._events:
                 self._events, self._changed_at = head.events, time.monotonic()
             tidy = self._upkeep_due(connection, head)
             train = self._settings.schedule != "off" and not jobs.open_jobs(connection, "train")
-        if tidy:
+        if tidy or lost:
             with self._database.write() as connection:
                 jobs.enqueue(connection, "upkeep", "schedule", {})
         if train:

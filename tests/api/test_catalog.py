@@ -51,6 +51,7 @@ def test_pages_and_search(api):
     ]  # fmt: skip
     first = api.ok("GET", "/v1/items", limit=3)
     assert api.ids("/v1/items", cursor=first["next_cursor"]) == ["3", "4"]
+    assert api.ids("/v1/items", cursor="9" * 18) == []
 
 
 def test_limits(api):

@@ -45,7 +45,10 @@ def test_the_description_is_complete(api):
         assert operation["description"], path
         for status, response in operation["responses"].items():
             if status >= "400":
-                assert list(response["content"]) == ["application/problem+json"], (path, status)
+                assert set(response["content"]) - {"text/plain"} == {"application/problem+json"}, (
+                    path,
+                    status,
+                )
             elif status != "204":
                 assert all(media["schema"] for media in response["content"].values()), path
 

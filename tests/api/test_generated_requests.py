@@ -3,10 +3,12 @@
 import subprocess
 import sys
 
+from tests.support import postgresql_only
 from tests.support.server import ADMIN_KEY
 from tests.support.shop import two_groups
 
 
+@postgresql_only  # It refuses more than SQLite does.
 def test_no_request_gives_a_500_or_an_answer_that_is_not_described(site):
     server = site.serve("--no-worker")
     server.post("/v1/events", two_groups(rated=True))
@@ -22,5 +24,7 @@ def test_no_request_gives_a_500_or_an_answer_that_is_not_described(site):
         capture_output=True,
         text=True,
     )
-    assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-2000:]
+    assert result.returncode == 0, "\n".join(
+        line[:300] for line in (result.stdout + result.stderr).splitlines()
+    )
     assert "generated" in result.stdout

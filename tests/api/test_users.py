@@ -1,5 +1,8 @@
-from app.store import jobs
+import shutil
+
+from app.store import jobs, snapshots
 from app.training import upkeep
+from app.training.schedule import Scheduler
 from tests.support.server import eventually
 
 SECRET = "jo.doe@example.org"
@@ -119,6 +122,17 @@ def test_a_replica_follows_every_kind_of_change_across_snapshots(shop, start_api
         eventually(agree)
     eventually(lambda: replica.service.mirror.site.activity.log.n_added == 1)
     assert start_api().top("tea-fan-1", n=14) == shop.top("tea-fan-1", n=14)
+
+
+def test_a_lost_snapshot_costs_nothing_and_is_written_again(shop, start_api, site):
+    run_upkeep(shop)
+    shutil.rmtree(site.data_dir / "snapshots")
+    assert start_api().top("tea-fan-0") == shop.top("tea-fan-0")
+    Scheduler(shop.database).tick()
+    with shop.database.write() as connection:
+        claim = jobs.claim(connection, "upkeep")
+    upkeep.run(shop.database, claim, lambda done: None)
+    assert not snapshots.is_lost(shop.database)
 
 
 def test_retention_removes_old_events_and_idle_users(start_api, site):

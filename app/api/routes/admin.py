@@ -11,7 +11,7 @@ from app.training import choice
 router = APIRouter(prefix="/v1/admin", tags=["Admin"], responses=documented(403))
 
 
-@router.post("/retrain", status_code=202, responses=documented(400, 409, 413))
+@router.post("/retrain", status_code=202, responses=documented(409, 413))
 def retrain(service: TheService, response: Response, body: Retrain | None = None) -> Job:
     """Queues a training. Once it succeeds, the schedule keeps to its algorithm and parameters."""
     job = choice.request_retrain(service.database, body or Retrain())

@@ -22,7 +22,7 @@ class Search(Paging):
     """Words that the id or title must hold, in any letter case."""
 
 
-@router.post("/v1/items", response_model=ItemsStored, responses=documented(400, 413))
+@router.post("/v1/items", response_model=ItemsStored, responses=documented(413))
 @direct
 async def put_items(body: Annotated[list[Item], Body(max_length=MAX_BATCH)], service: TheService) -> Response:
     """Creates or replaces up to 10,000 items: all or none."""
@@ -44,7 +44,7 @@ def get_item(item_id: PathId, service: TheService) -> Response:
         return as_json(catalog.get(connection, item_id))
 
 
-@router.put("/v1/items/{item_id}", response_model=Item, responses=documented(400, 413))
+@router.put("/v1/items/{item_id}", response_model=Item, responses=documented(413))
 def put_item(item_id: PathId, body: ItemFields, service: TheService) -> Response:
     """Creates or replaces an entry. Every list follows at once."""
     _check_same(item_id, body)
@@ -53,7 +53,7 @@ def put_item(item_id: PathId, body: ItemFields, service: TheService) -> Response
     return as_json(item.entry())
 
 
-@router.patch("/v1/items/{item_id}", response_model=Item, responses=documented(400, 404, 413))
+@router.patch("/v1/items/{item_id}", response_model=Item, responses=documented(404, 413))
 def patch_item(item_id: PathId, body: ItemFields, service: TheService) -> Response:
     """Changes only the fields and attributes given. A null attribute is removed."""
     _check_same(item_id, body)

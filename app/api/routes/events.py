@@ -15,7 +15,7 @@ router = APIRouter(tags=["Events"])
 _Batch = Annotated[list[Event], Field(max_length=MAX_BATCH)]
 
 
-@router.post("/v1/events", response_model=Accepted, responses=documented(400, 413))
+@router.post("/v1/events", response_model=Accepted, responses=documented(413))
 @direct
 async def post_events(body: Annotated[Event | _Batch, Body()], service: TheService) -> Response:
     """One event, or an array of up to 10,000. All are stored or none, durably, before the answer."""

@@ -30,7 +30,7 @@ async def recommend(
     return as_json(await service.list_items(ListRequest(user_id=user_id, **vars(query))))
 
 
-@router.post("/v1/recommendations", response_model=ItemList, responses=documented(400, 404, 413))
+@router.post("/v1/recommendations", response_model=ItemList, responses=documented(404, 413))
 @direct
 async def recommend_with_rules(body: ListRequest, service: TheService) -> Response:
     """A list for a user, a guest's session, a cart or an item, with filters, boosts or given candidates."""

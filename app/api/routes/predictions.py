@@ -28,7 +28,7 @@ class Pairs(Shape):
     pairs: list[Pair] = Field(max_length=MAX_BATCH)
 
 
-@router.post("/v1/predictions", response_model=Predictions, responses=documented(400, 413))
+@router.post("/v1/predictions", response_model=Predictions, responses=documented(413))
 @direct
 async def predict_pairs(body: Pairs, service: TheService) -> Response:
     """Scores and predicted ratings for up to 10,000 pairs, in their order."""

@@ -43,7 +43,7 @@ def erase_user(user_id: PathId, service: TheService) -> None:
     service.mirror.write(partial(rewrites.erase, user_id=user_id))
 
 
-@router.post("/v1/users/{user_id}/merge", responses=documented(400, 413))
+@router.post("/v1/users/{user_id}/merge", responses=documented(413))
 def merge_guest(user_id: PathId, body: Guest, service: TheService) -> Merged:
     """Moves a guest's events to this user. Safe to repeat."""
     return Merged(
