@@ -67,7 +67,7 @@ def _histories(data: Dataset) -> Iterator[History]:
 
 
 def _spread(values: np.ndarray, count: int) -> np.ndarray:
-    return values[np.linspace(0, len(values) - 1, min(count, len(values))).astype(int)]
+    return values.take(np.linspace(0, len(values) - 1, min(count, len(values))).astype(np.intp))
 
 
 def _listed(scores: Scores, size: int, name: str) -> int:

@@ -45,22 +45,22 @@ def add_rows(matrix: Csr, rows: Indexes, weights: Floats, sums: Floats, shared: 
 
 
 @kernel
-def _cosine(xy: float, xx: float, yy: float, count: float, shrinkage: float) -> float:
+def _cosine(xy: float, xx: float, yy: float, count: float, shrinkage: np.float32) -> np.float32:
     below = np.sqrt(xx) * np.sqrt(yy) * (count + shrinkage)
-    return xy * count / below if below > 0 else np.float32(0)
+    return np.float32(xy * count / below) if below > 0 else np.float32(0)
 
 
 @kernel
 def finish(sums: Floats, root: float, roots: Floats, shrinkage: float, shared: bool, found: Floats) -> None:
     """Turns the sums of `add_rows` into the similarities of `nearest`, and clears them."""
-    root, shrinkage = np.float32(root), np.float32(shrinkage)
+    own, shrink = np.float32(root), np.float32(shrinkage)
     if shared:
         for column in range(len(roots)):
             cell = 4 * column
-            found[column] = _cosine(sums[cell], sums[cell + 1], sums[cell + 2], sums[cell + 3], shrinkage)
+            found[column] = _cosine(sums[cell], sums[cell + 1], sums[cell + 2], sums[cell + 3], shrink)
     else:
         for column in range(len(roots)):
-            found[column] = sums[column] / (root * roots[column] + shrinkage)
+            found[column] = sums[column] / (own * roots[column] + shrink)
     sums[:] = 0
 
 
@@ -154,7 +154,7 @@ def _strongest(values: Floats, names: Indexes, k: int, keys: Offsets) -> int:
 
 
 @kernel
-def _key(bits: int, index: int) -> int:
+def _key(bits: int, index: int) -> np.int64:
     return np.int64(bits) << 32 | ~np.int64(index) & _INDEX_BITS
 
 
