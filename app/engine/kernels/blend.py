@@ -30,6 +30,7 @@ FEATURES = TRAIT + 3 * TRAITS
 
 _MINUTE = HOUR // 60
 _ROWS_AHEAD = 2
+_NO_OPINION = np.float32(-np.inf)
 
 
 @kernel
@@ -89,6 +90,8 @@ def mix(links: _Csr, items: Indexes, weights: Floats, shares: Floats, mixture: F
         sums[item] = lately + months * shares[3, item] + ever * shares[4, item]
     sums[shares.shape[1] :] = 0
     for pair, item in enumerate(items):
+        if weights[pair, 0] == 0:
+            continue
         coming = items[min(pair + _ROWS_AHEAD, len(items) - 1)]
         if coming < known:
             for entry in range(starts[coming * KINDS], starts[(coming + 1) * KINDS], LANES):
@@ -98,8 +101,9 @@ def mix(links: _Csr, items: Indexes, weights: Floats, shares: Floats, mixture: F
             weight = np.float32(0)
             for span in range(SPANS):
                 weight += mixture[kind * SPANS + span] * weights[pair, span]
-            if kind == KINDS and item < len(sums):
-                sums[item] += weight
+            if kind == KINDS:
+                if item < len(sums):
+                    sums[item] += weight
             elif item < known and weight > 0:
                 row = item * KINDS + kind
                 for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
@@ -233,6 +237,19 @@ def finish(
     for place, item in enumerate(own):
         sums[item] = own_sums[place]
     for item in range(len(sums)):
-        sums[item] = sums[item] * factor if sums[item] != 0 else -np.inf
+        scaled = sums[item] * factor
+        sums[item] = scaled if scaled != 0 else _NO_OPINION
     for place in range(len(logits)):
         sums[shortlist[place]] = chances[place]
+
+
+@kernel
+def lift_newcomers(scores: Floats, shares: Floats, untrained: Indexes, known: int) -> None:
+    """Raises each item that the model never met to at least its mean trending share.
+
+    That is its chance with anyone, and a replay with few such items can't teach it.
+    """
+    for place in range(len(untrained) + max(0, shares.shape[1] - known)):
+        item = untrained[place] if place < len(untrained) else known + place - len(untrained)
+        if item < shares.shape[1] and shares[-1, item] > 0:
+            scores[item] = max(scores[item], shares[:, item].mean())

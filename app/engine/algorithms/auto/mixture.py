@@ -4,10 +4,11 @@ import numpy as np
 
 from app.engine.algorithms.auto.signals import NEED_ORDER
 from app.engine.arrays import Floats
-from app.engine.kernels.blend import SIGNALS, TRENDING
+from app.engine.kernels.blend import SCALES, SIGNALS, TRENDING
 
 #: Where learning starts, and what a site with few events stays near. By column of `evidence`.
 _PRIOR = np.array([8, 4, 2, 16, 8, 4, 2, 8, 8, 2, 1, 1, 1, 1, 1, 1, 1], np.float32) / 64
+_EVEN_SHARE = np.full(SIGNALS, 1 / SCALES, np.float32)
 #: The prior counts as this many events.
 _PRIOR_EVENTS = 20
 _ROUNDS = 60
@@ -16,7 +17,7 @@ _ROUNDS = 60
 def priors(ordered: bool) -> tuple[Floats, Floats]:
     """The weights for a history that the model can read, and for one that it can't."""
     usable = ~NEED_ORDER[:SIGNALS] | ordered
-    return np.where(usable, _PRIOR, 0), np.where(np.arange(SIGNALS) >= TRENDING, _PRIOR, 0)
+    return np.where(usable, _PRIOR, 0), np.where(np.arange(SIGNALS) >= TRENDING, _EVEN_SHARE, 0)
 
 
 def learn(prior: Floats, evidence: Floats, credits: Floats, exposure: Floats) -> Floats:

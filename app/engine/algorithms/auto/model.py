@@ -65,6 +65,7 @@ class AutoRanking(RankingModel):
         if self.network and reading.personal and len(shortlist.items):
             logits = self.network.logits(reading.features(shortlist.items))
         blend.finish(*shortlist, logits)
+        blend.lift_newcomers(shortlist.sums, reading.shares, *self.components.unmet)
         return DenseScores(shortlist.sums, reading.personal)
 
     def _lifts(self, reading: Reading, shortlist: Shortlist, items: Indexes) -> Floats:

@@ -17,6 +17,7 @@ from app.engine.fitting import Run
 from app.engine.kernels import blend
 from app.engine.kernels.neighbours import largest
 from app.engine.neighbours import SparseRows
+from app.engine.scores import NO_OPINION
 from app.engine.strengths import History
 from app.engine.trending import PRIOR_PAIRS, Trending
 
@@ -80,6 +81,12 @@ class Signals:
         known = reading.history.items < len(self._row_totals)
         linked = self._row_totals[reading.history.items[known]].T @ reading.weights[known]
         return np.concatenate([linked.ravel(), reading.weights.sum(axis=0), reading.shares.sum(axis=1)])
+
+    @cached_property
+    def unmet(self) -> tuple[Indexes, int]:
+        """The items that nobody had shown interest in, and the first index that is newer than the model."""
+        biases = self.taste.factors.items.biases
+        return np.flatnonzero(biases == NO_OPINION).astype(np.int32), len(biases)
 
     @cached_property
     def _row_totals(self) -> Floats:

@@ -128,7 +128,7 @@ def _search(
                 "popularity_damping": Ladder(_DAMPINGS),
                 "activity_damping": Ladder((0, 0.25, 0.5, 0.75, 1, 1.25, 1.5)),
             }
-            | sizes("neighbors", (80, 160, 320), 0.01),
+            | sizes("neighbors", (80, 160), 0.02),
         ),
         (exam.of_als, around("regularization", 1.5) | around("alpha", 2) | sizes("factors", (64, 128), 0.03)),
     ]
