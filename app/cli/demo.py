@@ -22,8 +22,8 @@ _FIRST_LISTS = 50
 def demo(port: Annotated[int, typer.Option(min=1, max=65535)] = 8000) -> None:
     """Serve a generated shop, trained and ready to explore. It reads no settings, and keeps nothing."""
     serve.check_free(_HOST, port)
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))  # The terminal was closed.
     # Working in the scratch folder also puts the user's .env out of reach.
     with tempfile.TemporaryDirectory(prefix="nextpick-demo-") as folder, chdir(folder):
         api_key, admin_key = (f"demo_{role}_{secrets.token_hex(12)}" for role in ("api", "admin"))

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from app.domain.errors import InvalidError, describe
 from app.domain.training import Asked, Retrain
-from app.engine.fitting import Algorithm
+from app.engine.fitting import Algorithm, Form
 
 _GROUPS = ("params", "rating_params")
 
@@ -26,7 +26,8 @@ class Input:
 
 def inputs(algorithm: Algorithm) -> dict[str, list[Input]]:
     groups: dict[str, list[Input]] = {}
-    for group, form in zip(_GROUPS, (algorithm.ranking, algorithm.rating), strict=True):
+    forms: list[Form[Any]] = [algorithm.ranking, algorithm.rating]
+    for group, form in zip(_GROUPS, forms, strict=True):
         groups[group] = [
             Input(
                 f"{group}.{name}",

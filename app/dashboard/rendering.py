@@ -26,7 +26,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+    return f"{share:.1%}" if 0.0005 <= share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
 
 
 def relative(moment: datetime) -> str:

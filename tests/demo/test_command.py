@@ -1,4 +1,5 @@
 import re
+import signal
 import socket
 
 import httpx
@@ -32,7 +33,7 @@ def test_the_demo_is_trained_signed_in_and_leaves_no_trace(site, monkeypatch):
         assert all(row["clicks"] for row in client.get("/v1/admin/results").json()["models"])
 
     assert list(scratch.iterdir())
-    assert demo.stop() == 0
+    assert demo.stop(signal.SIGHUP) == 0
     assert list(scratch.iterdir()) == []
     assert {path.name for path in site.folder.iterdir()} == {".env", "scratch", demo.log_file.name}
 

@@ -20,8 +20,9 @@ router = guarded()
 @router.get("/")
 def overview(request: Request, service: TheService, period: Period = "month") -> Response:
     figures, site = stats.gather(service), service.mirror.site
+    origin = str(request.base_url).rstrip("/")
     if not figures.events:
-        return render(request, "welcome", stats=figures, origin=str(request.base_url).rstrip("/"))
+        return render(request, "welcome", origin=origin)
     with service.database.read() as connection:
         live = models.live_version(connection)
     events = timeline(site.activity, SPANS[period], now())
@@ -29,6 +30,7 @@ def overview(request: Request, service: TheService, period: Period = "month") ->
         request,
         "overview",
         stats=figures,
+        origin=origin,
         live=live,
         traffic=traffic(metrics.of_processes()),
         results=results.gather(service, 30).total,
