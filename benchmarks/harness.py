@@ -54,9 +54,12 @@ def in_child(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
 
 def _with_peak(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    result = work(*arguments)
+    return work(*arguments), peak_gigabytes(resource.RUSAGE_SELF)
+
+
+def peak_gigabytes(who: int) -> float:
     unit = 1 if sys.platform == "darwin" else 1024
-    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return resource.getrusage(who).ru_maxrss * unit / 1e9
 
 
 @dataclass(frozen=True)

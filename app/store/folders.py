@@ -76,11 +76,12 @@ def load(folder: Path, verified: Any = None) -> Any:
 @contextmanager
 def damage_to(place: Path | str, *others: type[Exception]) -> Iterator[None]:
     """Takes a missing file, a manifest that makes no sense, and `others`, as damage."""
+    faults = (ValueError, KeyError, TypeError, *others)
     try:
         yield
     except FileNotFoundError:
         raise DamagedFolderError(f"{place} can't be used: it is missing, in whole or in part") from None
-    except (ValueError, KeyError, TypeError, *others) as error:
+    except faults as error:
         raise DamagedFolderError(f"{place} can't be used: {error}") from None
 
 

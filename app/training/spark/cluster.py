@@ -6,6 +6,7 @@ The JVM is a child that ends when its standard input closes. So it goes with thi
 import logging
 import os
 import re
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -38,12 +39,16 @@ def connected(settings: Settings) -> Iterator[SparkContext]:
     conf = (
         SparkConf().setMaster(str(settings.spark_master)).setAppName("nextpick").setAll(list(options.items()))
     )
+    on_interrupt = signal.getsignal(signal.SIGINT)
     try:
         with SparkContext(conf=conf) as context:
+            signal.signal(
+                signal.SIGINT, on_interrupt
+            )  # PySpark's own would fail a job that is being given back.
             _await_executor(context)
             with _checkpoints(context, settings.spark_checkpoints):
                 yield context
-    except (Py4JError, PySparkException) as error:
+    except (Py4JError, PySparkException, ConnectionError) as error:
         log.error("Spark failed: %s", error)
         cause = (_CAUSE.findall(str(error)) or [str(error)])[-1]
         raise TrainingError(

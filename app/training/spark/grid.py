@@ -53,8 +53,9 @@ def climber(cells: RDD[Cells], margins: Margins, alpha: float) -> Climb:
         for stretch, (gradient, likelihood) in slopes.reduceByKey(_added, len(rows), int).collect():
             step(int(own[stretch]), gradient)
             total += likelihood
-        for sent in (*rows, *columns, draws):
+        for sent in (*rows, *columns):
             sent.destroy()
+        draws.destroy()
         return total
 
     return climb

@@ -29,7 +29,7 @@ def check(settings: Settings, recipe: Recipe) -> None:
 
 def _mllib_fault(settings: Settings, params: AlsParams | AlsRatingParams) -> str | None:
     usual = type(params)()
-    if isinstance(params, AlsParams) and params.device != usual.device:
+    if isinstance(params, AlsParams) and params.device != "cpu":
         return f"device: Spark does not train on a GPU; unset it or {PREFIX}SPARK_MASTER"
     if params.unobserved_weight != usual.unobserved_weight:
         return f"unobserved_weight: must be {usual.unobserved_weight:g} on Spark"

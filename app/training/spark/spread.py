@@ -155,7 +155,7 @@ def _merged(one: _Summary, other: _Summary) -> _Summary:
 def _sampled(share: float, part: Part) -> Events:
     # Multiples of the golden ratio spread evenly, and pick the same users however they are partitioned.
     chosen = part.users * 0.6180339887498949 % 1 < share
-    found = part.data.log.events[chosen[part.data.log.events["user"]]]
+    found: Events = part.data.log.events[chosen[part.data.log.events["user"]]]
     found["user"] = part.users[found["user"]]
     return found
 

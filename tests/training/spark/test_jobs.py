@@ -1,0 +1,83 @@
+"""Spark jobs under a real server."""
+
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.support.server import eventually
+from tests.support.shop import two_groups
+
+pytestmark = pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+
+
+@pytest.fixture
+def server(cluster, site):
+    started = site.serve(spark_master=cluster.url)
+    started.post("/v1/events", two_groups())
+    return started
+
+
+def driver_of(server):
+    def found():
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(server.process.pid).children(recursive=True)
+            return next(
+                (
+                    child
+                    for child in children
+                    if "org.apache.spark.deploy.SparkSubmit" in child.cmdline()
+                    and child.name() == "java"
+                    and "org.apache.spark.launcher.Main" not in child.cmdline()
+                ),
+                None,
+            )
+
+    return eventually(found)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_job_outlives_an_executor_and_its_model_is_an_ordinary_version(server, cluster):
+    job = server.post("/v1/admin/retrain", {"algorithm": "lmf", "params": {"factors": 4, "iterations": 6}})
+    eventually(lambda: server.get(f"/v1/admin/jobs/{job['id']}")["progress"] > 0.05, 300)
+    executors = cluster.executors()
+    for process in (*cluster.daemons, *executors, driver_of(server)):
+        listening = {held.laddr.ip for held in process.net_connections() if held.status == "LISTEN"}
+        assert listening == {"127.0.0.1"}
+    executors[0].kill()
+    assert server.get(f"/v1/admin/jobs/{job['id']}")["status"] == "running"
+    assert server.finished(job)["promoted"], server.log
+    assert "Lost executor" in server.log
+
+    (model,) = server.get("/v1/admin/models")["models"]
+    assert model["events"] == len(two_groups())
+    assert model["metrics"]["ndcg"] > model["metrics"]["popularity"]["ndcg"]
+    server.post("/v1/events", [{"user_id": "new", "item_id": f"tool-{number}"} for number in range(4)])
+    answer = eventually(lambda: (got := server.get("/v1/users/new/recommendations", n=3))["model"] and got)
+    assert [(row["item_id"][:4], row["source"]) for row in answer["items"]] == [("tool", "personal")] * 3
+
+
+def test_the_jvm_ends_with_a_cancelled_or_killed_job(server, cluster):
+    job = server.post("/v1/admin/retrain", {})
+    driver = driver_of(server)
+    eventually(cluster.executors)
+    server.post(f"/v1/admin/jobs/{job['id']}/cancel")
+    eventually(lambda: is_gone(driver) and not cluster.executors())
+
+    job = server.post("/v1/admin/retrain", {})
+    driver = driver_of(server)
+    driver.parent().kill()
+    eventually(lambda: is_gone(driver))
+    assert "SIGKILL" in server.finished(job)["error"]
+
+
+def test_a_lost_jvm_fails_the_job_with_a_reason(server):
+    job = server.post("/v1/admin/retrain", {})
+    driver_of(server).kill()
+    assert server.finished(job)["error"].startswith("Spark failed")
