@@ -47,9 +47,10 @@ def _compare(bench: Bench, name: str, split: Split) -> Iterator[Row]:
     yield Row(f"`lmf` NDCG@10, static, {name}", ndcg(fit()), best, "", peer_name, at_least=1.15)
 
     # Our defaults, stopped at the first round that matches it.
-    rounds = next((count for count in range(1, 31) if ndcg(fit(iterations=count)) >= best), None)
-    ours, peer = bench.race(lambda: fit(iterations=rounds or 30), lambda: fit_peer(settings))
-    work = f"`lmf`, time to the peer's best NDCG, {name}: {rounds or 'over 30'} rounds"
+    most = LmfParams().iterations
+    rounds = next((count for count in range(1, most + 1) if ndcg(fit(iterations=count)) >= best), None)
+    ours, peer = bench.race(lambda: fit(iterations=rounds or most), lambda: fit_peer(settings))
+    work = f"`lmf`, time to the peer's best NDCG, {name}: round {rounds or 'not reached'}"
     yield Row(work, ours if rounds else np.inf, peer, "s", "implicit LMF", at_least=2)
 
 

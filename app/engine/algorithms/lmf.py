@@ -20,15 +20,15 @@ from app.engine.fitting import Algorithm, Form, Params, Run
 from app.engine.logistic import Sampler, regress, sigmoid
 from app.engine.margins import ITEMS, USERS, Margins
 
-_MEAN_CONFIDENCE = 12
+_MEAN_CONFIDENCE = 10
 #: The default penalty, as a share of the gradient's noise floor.
 _PENALTY_SHARE = 0.4
 _FOLD_IN_NEGATIVES = 1024
 
 
 class LmfParams(Params):
-    factors: int = Field(128, ge=1, le=1024, description="The length of each vector.")
-    iterations: int = Field(30, ge=1, le=1000, description="Rounds of one step for users and one for items.")
+    factors: int = Field(192, ge=1, le=1024, description="The length of each vector.")
+    iterations: int = Field(40, ge=1, le=1000, description="Rounds of one step for users and one for items.")
     learning_rate: float = Field(0.2, gt=0, le=100, description="The size of AdaGrad's first step.")
     regularization: float | None = Field(
         None, ge=0, le=1e9, description="The penalty on a vector's squared length. Unset, it suits the data."
@@ -37,7 +37,7 @@ class LmfParams(Params):
         "linear", description="A pair's confidence: alpha × strength, or alpha × log(1 + strength / epsilon)."
     )
     alpha: float | None = Field(
-        None, ge=1e-3, le=1e6, description="Scales the confidence. Unset, the mean confidence is 12."
+        None, ge=1e-3, le=1e6, description="Scales the confidence. Unset, the mean confidence is 10."
     )
     epsilon: float = Field(1, ge=1e-9, le=1e6, description="The unit of strength in the log confidence.")
     negatives: int = Field(

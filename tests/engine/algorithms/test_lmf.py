@@ -55,7 +55,7 @@ def test_threads_do_not_change_the_model():
     [
         ({"alpha": 5}, [5, 15]),
         ({"alpha": 5, "confidence": "log", "epsilon": 0.5}, 5 * np.log([3, 7])),
-        ({}, [6, 18]),
+        ({}, [5, 15]),
     ],
 )
 def test_confidence(given, expected):
