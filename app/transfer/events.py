@@ -25,9 +25,9 @@ from app.transfer.turns import Turns
 #: Every batch of every import changes this state, so a plan is known to be stale when another import writes.
 _LAST_BATCH = "import_batch"
 _QUIET_SECONDS = 1.0
-#: A user's `owner` is their row in `owners`.
+#: A user's `owner` is their row in `owners`. In the order of ids, new users touch few pages of that index.
 _KEYED = """
-CREATE TABLE owners AS SELECT user_id FROM usable GROUP BY ALL ORDER BY min(line);
+CREATE TABLE owners AS SELECT user_id FROM usable GROUP BY ALL ORDER BY user_id;
 CREATE TABLE keyed AS
     SELECT line, owners.rowid::INTEGER AS owner, item_key, type_key, timestamp AS time, rating, quantity,
         event_id, recommendation_id

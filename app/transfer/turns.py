@@ -12,7 +12,9 @@ from app.store.database import Database
 #: in at the first pause, if turns are shorter than the one and pauses longer than the other.
 _TURN_SECONDS = 0.08
 _PAUSE_SECONDS = 0.027
-_FEWEST_ROWS, _MOST_ROWS = 500, 100_000
+_FEWEST_ROWS, _MOST_ROWS = 2000, 100_000
+#: Holds the pages that one turn changes, so that none is written twice.
+_CACHE_KILOBYTES = 64_000
 
 
 class Turns:
@@ -22,13 +24,15 @@ class Turns:
         self._database = database
         self._ended = 0.0
         #: How many rows fit into the next turn.
-        self.rows = 2000
+        self.rows = _FEWEST_ROWS
 
     @contextmanager
     def write(self, rows: int) -> Iterator[Connection]:
         if self._database.is_sqlite:  # PostgreSQL queues its writers fairly.
             time.sleep(max(0, self._ended + _PAUSE_SECONDS - time.monotonic()))
         with self._database.write() as connection:
+            if self._database.is_sqlite:
+                connection.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
             started = time.monotonic()
             yield connection
             # Not the commit: it takes as long for a few rows, so a slow disk would only shrink the batches.

@@ -14,8 +14,8 @@ from app.transfer.columns import Layout
 from app.transfer.options import FileOptions
 from app.transfer.reading.table import BLOCK_CELLS, Block, Table, head_of, headed
 
-#: A sheet is read into memory whole.
-MAX_UNPACKED_BYTES = 250_000_000
+#: A sheet is read into memory whole, which takes up to four times this.
+MAX_UNPACKED_BYTES = 220_000_000
 
 
 def read(path: Path, layout: Layout, options: FileOptions) -> Table:
