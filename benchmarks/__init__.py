@@ -12,6 +12,7 @@ BENCHMARKS: list[str] = [
     "auto",
     "auto_http",
     "auto_large",
+    "auto_static",
     "transfer",
     "serving",
     "catalog",

@@ -1,4 +1,4 @@
-"""`auto` with its defaults: the replay, the static test, Gowalla and ratings. Peers are tuned on the test."""
+"""`auto` with its defaults in the replay. The peer gets the best of its settings on the test itself."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from surprise import SVD
 from threadpoolctl import threadpool_limits
 
 from app.engine.algorithms.auto.model import AutoRanking
 from app.engine.algorithms.auto.questions import ask
-from app.engine.algorithms.auto.rating import AutoRatingParams, fit_rating, tune_rating
 from app.engine.dataset import Dataset
 from app.engine.evaluation.measure import measure
 from app.engine.evaluation.popularity import popularity
-from app.engine.evaluation.splits import Split, at_random, cutoff, for_replay, replay_after
+from app.engine.evaluation.splits import Split, cutoff, for_replay, replay_after
 from app.engine.fitting import Run
 from app.engine.kernels import blend
 from app.engine.model import RankingModel
@@ -25,10 +23,8 @@ from app.engine.strengths import History
 from app.engine.trending import Trending
 from benchmarks import datasets
 from benchmarks.harness import Bench, Row
-from benchmarks.knn import knn_baseline
 from benchmarks.news import news
-from benchmarks.peers import surprise_rmse, trainset
-from benchmarks.ranking_peers import ALS_SETTINGS, Peer, fit_als, static_peers, static_split
+from benchmarks.ranking_peers import ALS_SETTINGS, Peer, fit_als
 from benchmarks.whole_fit import quality
 
 _SPANS = ("whole history", "recent items", "last items")
@@ -47,23 +43,16 @@ def run(bench: Bench) -> Iterator[Row]:
     ):
         yield from _replay(bench, name, for_replay(Dataset.of(events), events=replayed), target)
     yield _buying_again(bench)
-    for name, read in datasets.REAL.items():
-        split = static_split(read(bench.data))
-        peer, best = max(static_peers(split, bench.threads).items(), key=lambda pair: pair[1])
-        ours = quality(split, ranking=_trained(split, bench))["ndcg"]
-        yield Row(f"`auto` static NDCG@10, {name}", ours, best, "", peer, at_least=1)
-    yield _gowalla(bench)
-    yield _ratings(bench)
 
 
-def _trained(split: Split, bench: Bench) -> AutoRanking:
+def trained(split: Split, bench: Bench) -> AutoRanking:
     model = fit(split.train, Recipe("auto"), Run(bench.threads)).model.ranking
     assert isinstance(model, AutoRanking)
     return model
 
 
 def _replay(bench: Bench, name: str, split: Split, target: float | None) -> Iterator[Row]:
-    model, work = _trained(split, bench), f"`auto` replay hit rate@10, {name}"
+    model, work = trained(split, bench), f"`auto` replay hit rate@10, {name}"
     ours = quality(split, ranking=model)["capped_recall"]
     if target:
         with threadpool_limits(1, "blas"):
@@ -114,7 +103,7 @@ def _buying_again(bench: Bench) -> Row:
     """Repeats stay in the data, and seen items are allowed."""
     data = Dataset.of(datasets.retail(bench.data))
     split = replay_after(data, cutoff(data, 0.1), 20_000)
-    model, everything, marks = _trained(split, bench), np.ones(data.n_items, np.bool_), []
+    model, everything, marks = trained(split, bench), np.ones(data.n_items, np.bool_), []
     for question in ask(split, len(split.test), repeats=True):
         history, trending, wanted = question
         habits = trending.scores().copy()
@@ -126,21 +115,3 @@ def _buying_again(bench: Bench) -> Row:
     ours, peer = np.mean(marks, axis=0)
     work = "`auto` replay hit rate@10 with repeats, online-retail"
     return Row(work, ours, peer, "", "the user's most bought, then trending")
-
-
-def _gowalla(bench: Bench) -> Row:
-    train, test = datasets.gowalla(bench.data)
-    split = Split("random", Dataset.of(train), test)
-    model = replace(popularity(split.train), ranking=_trained(split, bench))
-    recall = measure({"auto": model}, split, n=20)["auto"].summary()["recall"]
-    return Row("`auto` Recall@20, Gowalla", recall, at_least=0.183)
-
-
-def _ratings(bench: Bench) -> Row:
-    split = at_random(Dataset.of(datasets.movielens(bench.data, ratings=True)))
-    params = tune_rating(split.train, AutoRatingParams(), Run(bench.threads))
-    ours = quality(split, rating=fit_rating(split.train, params, Run(bench.threads)))["rmse"]
-    theirs = trainset(split.train.log.events)
-    peers = {"KNNBaseline": knn_baseline(), "SVD": SVD(random_state=0)}
-    best, name = min((surprise_rmse(peer.fit(theirs), split.test), name) for name, peer in peers.items())
-    return Row("`auto` RMSE, ml-latest-small", ours, best, "", f"Surprise {name}", at_most=0.99)

@@ -18,6 +18,8 @@ HELD_SHARE = 0.15
 LONGEST_REPLAY = 50_000
 #: A replay with this many questions from users with a history is enough, however many users there are.
 _ENOUGH_RETURNS = 300
+#: One user may have this share of a replay's events, or this many.
+_LARGEST_PART, _ALWAYS_ALLOWED = 0.05, 30
 _BEYOND_OTHER_SEEDS = 2**40
 
 
@@ -36,12 +38,23 @@ class Question(NamedTuple):
 
 def replay(data: Dataset) -> splits.Split | None:
     """None where times tell too few events apart: there are none, or each user's came in one bulk."""
-    share = min(HELD_SHARE, LONGEST_REPLAY / len(data.log.events))
-    split = splits.replay_after(data, splits.cutoff(data, share))
+    split = _latest(data)
     users, visits = np.unique(split.test["user"][split.group_starts()[:-1]], return_counts=True)
     returns = visits.sum() - np.count_nonzero(np.diff(split.train.log.starts)[users] == 0)
     askable = np.count_nonzero(np.diff(data.log.starts) > 1)
     return split if returns >= np.clip(HELD_SHARE * askable / 4, 1, _ENOUGH_RETURNS) else None
+
+
+def _latest(data: Dataset) -> splits.Split:
+    """Each user has a limited part, so that a crawler can't decide the weights by being the last to come."""
+    log, starts = data.log, data.log.starts
+    wanted = min(HELD_SHARE * len(log.events), LONGEST_REPLAY)
+    allowed = int(max(_LARGEST_PART * wanted, _ALWAYS_ALLOWED))
+    places, sizes = np.arange(len(log.events)), np.diff(starts)
+    counted = data.where(places >= np.repeat(starts[1:] - allowed, sizes))
+    cutoff = splits.cutoff(counted, min(0.5, wanted / len(counted.log.events)))
+    earlier = np.bincount(log.events["user"][log.events["time"] <= cutoff], minlength=log.n_users)
+    return splits.replay_after(data.where(places < np.repeat(starts[:-1] + earlier + allowed, sizes)), cutoff)
 
 
 def holdout(data: Dataset, seed: int, share: float = HELD_SHARE) -> splits.Split:

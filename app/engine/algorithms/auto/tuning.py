@@ -28,8 +28,8 @@ _DISCOUNTS = 1 / np.log2(np.arange(2, 32))
 #: About what one core fits in a second, and what learning the blend adds, with the default sizes.
 _PAIRS_A_SECOND, _SECONDS_A_QUESTION = 500_000, 0.0006
 #: The sizes of a model that is wanted within seconds.
-_HURRIED = {"factors": 32, "iterations": 3, "regression_items": 1024, "link_pairs": 1_000_000}
-_HURRIED |= {"questions": 2000, "folds": 1}
+_SHORT_LEARNING = {"questions": 2000, "folds": 1}
+_SMALL_COMPONENTS = {"factors": 32, "iterations": 3, "regression_items": 1024, "link_pairs": 1_000_000}
 _DAMPINGS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 
 _Scorer = Callable[[History], Scores]
@@ -77,10 +77,12 @@ def tune_ranking(data: Dataset, given: AutoParams, run: Run) -> AutoParams:
         return given
     largest = _largest_sizes(data, given.memory)
     params = _capped(given, largest, free)
-    fitting = data.interest.nnz / _PAIRS_A_SECOND
-    fitting += _SECONDS_A_QUESTION * min(params.questions, len(data.log.events) * questions.HELD_SHARE)
+    components = data.interest.nnz / _PAIRS_A_SECOND
+    asked = min(params.questions, len(data.log.events) * questions.HELD_SHARE)
+    fitting = components + asked * _SECONDS_A_QUESTION
     if run.seconds_left < fitting:
-        return _capped(params, _HURRIED, free)
+        params = _capped(params, _SHORT_LEARNING, free)
+        return params if run.seconds_left > 2 * components else _capped(params, _SMALL_COMPONENTS, free)
     if run.seconds_left < 2 * fitting:
         return params
     return _search(data, params, largest, free, replace(run, deadline=run.deadline - fitting))

@@ -101,6 +101,16 @@ class TestLearning:
         scores = site.score(history).at(EVERY_ITEM[:ITEMS])
         assert scores[history.items].min() > scores[EVERY_ITEM[:ITEMS] % 10 != 0].max()
 
+    def test_a_crawler_that_came_last_does_not_decide_the_weights(self):
+        events = events_of("serial")
+        crawled = np.random.default_rng(0).integers(ITEMS, size=3000)
+        crawl = events_from(USERS, crawled, events["time"].max() + np.arange(len(crawled)))
+        data = Dataset.of(np.concatenate([events, crawl]))
+        assert np.mean(questions.replay(data).test["user"] == USERS) < 0.06
+        site = Recommender(Activity(data.log, data.meaning), fit(data, Recipe("auto", UNTUNED), Run()).model)
+        eligible = ~np.isin(EVERY_ITEM, [50, 51, 52])
+        assert site.score(site.activity.history(None, [50, 51, 52])).best(eligible, 1)[0] == [53]
+
     def test_fifty_events_give_personal_lists(self):
         users, items = np.divmod(np.arange(60), 6)
         events = events_from(users, items + 6 * (users % 2), np.arange(60) * HOUR)[items != users % 6]
