@@ -11,7 +11,7 @@ CELL = np.dtype([("user", "i4"), ("item", "i4"), ("value", "f4")])
 Cells = np.ndarray[tuple[int, ...], np.dtype[np.void]]
 
 #: The vectors of the rating this many places on are fetched while the present one is worked on.
-_AHEAD = 4
+_AHEAD = 16
 
 
 @kernel
