@@ -35,6 +35,9 @@ def connected(settings: Settings) -> Iterator[SparkContext]:
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "WARN",
         "spark.driver.maxResultSize": "0",
+        # Java's usual stack overflows on the lineage of 20 of MLlib's iterations.
+        "spark.driver.defaultJavaOptions": "-Xss16m",
+        "spark.executor.defaultJavaOptions": "-Xss16m",
     }
     conf = (
         SparkConf().setMaster(str(settings.spark_master)).setAppName("nextpick").setAll(list(options.items()))
@@ -52,8 +55,9 @@ def connected(settings: Settings) -> Iterator[SparkContext]:
         log.error("Spark failed: %s", error)
         cause = (_CAUSE.findall(str(error)) or [str(error)])[-1]
         raise TrainingError(
-            f"Spark failed: {cause:.400} The worker needs Java and a way to {PREFIX}SPARK_MASTER; "
-            "the executors need Nextpick and a way to the database. The worker's log has more."
+            f"Spark failed: {cause.rstrip('.'):.400}. The worker needs Java, memory and a way to "
+            f"{PREFIX}SPARK_MASTER; the executors need Nextpick and a way to the database. "
+            "The worker's log has more."
         ) from None
 
 

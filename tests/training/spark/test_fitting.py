@@ -16,6 +16,7 @@ from app.engine.margins import ITEMS, USERS, Margins
 from app.settings import Settings
 from app.store import events, rewrites, snapshots
 from app.store.database import Database
+from app.training.spark.limits import MAX_PLAIN_ITERATIONS
 from tests.support.shop import START
 
 
@@ -32,9 +33,7 @@ def stored(cluster, tmp_path_factory):
         rating = 3 + (1 if item % 2 == user // 6 % 2 else -1) + (item % 5 == 0) if kind == "rating" else None
         time = START + int(random.integers(50))
         rows.append(Event(user_id=f"u{user}", item_id=f"i{item}", type=kind, rating=rating, timestamp=time))
-    settings = Settings(
-        _env_file=None, data_dir=folder, spark_master=cluster.url, spark_checkpoints=str(folder / "points")
-    )
+    settings = Settings(_env_file=None, data_dir=folder, spark_master=cluster.url)
     with closing(Database.open(settings)) as database:
         with database.write() as connection:
             events.append(connection, rows)
@@ -54,7 +53,6 @@ def spread(stored):
 
     with connected(stored.settings) as context:
         yield Spread.read(context, stored)
-    assert not list((stored.settings.data_dir / "points").iterdir())
 
 
 def gathered(spread):
@@ -113,29 +111,17 @@ def test_the_distributed_lmf_gradient_equals_the_local_one(spread, local):
         assert there[1] == pytest.approx(here[1], rel=1e-5)
 
 
-def test_a_live_fold_in_gives_the_vector_that_mllib_trained(spread, local):
-    from app.training.spark import mllib
-
-    cells, progress = spread.cells(lambda data: data.interest), []
-    params, run = AlsParams(factors=8, iterations=6), Run(on_progress=progress.append)
-    model = mllib.fit_ranking(cells, spread.margins(cells), params, run)
-    assert progress == sorted(progress)
-    assert any(0.2 < done < 1 for done in progress)
-    for user in range(10, 590, 40):
-        vector, _ = model.fold_in(*model.factors.interest(local.history(user)))
-        trained = model.factors.user_directions.vectors[user]
-        np.testing.assert_allclose(
-            vector / np.linalg.norm(vector), trained / np.linalg.norm(trained), atol=1e-3
-        )
-
-
-def test_the_rating_form_learns_beyond_the_biases(spread, local):
+def test_the_rating_form_learns_beyond_the_biases_for_as_long_as_is_allowed(spread, local):
     from app.training.spark import mllib
 
     split = splits.at_random(local, 0.1)
     ratings = spread.without(split).cells(lambda data: data.ratings)
     model = mllib.fit_rating(
-        spread, ratings, spread.margins(ratings), AlsRatingParams(factors=8, iterations=8), Run()
+        spread,
+        ratings,
+        spread.margins(ratings),
+        AlsRatingParams(factors=8, iterations=MAX_PLAIN_ITERATIONS),
+        Run(),
     )
     baseline, test = Baseline.fit(split.train.ratings), split.test[~np.isnan(split.test["rating"])]
     np.testing.assert_allclose(model.offsets[:-1], baseline.mean + baseline.item_biases, atol=0.01)
@@ -147,3 +133,22 @@ def test_the_rating_form_learns_beyond_the_biases(spread, local):
         return np.abs(guesses - test["rating"]).mean()
 
     assert error(model) < 0.8 * error(baseline)
+
+
+def test_a_live_fold_in_gives_the_vector_that_mllib_trained(spread, local, tmp_path):
+    from app.training.spark import cluster, mllib
+
+    cells, progress = spread.cells(lambda data: data.interest), []
+    params, run = AlsParams(factors=8, iterations=6), Run(on_progress=progress.append)
+    with cluster._checkpoints(cells.context, str(tmp_path)):
+        model = mllib.fit_ranking(cells, spread.margins(cells), params, run)
+        assert list(tmp_path.rglob("part-*"))
+    assert not list(tmp_path.iterdir())
+    assert progress == sorted(progress)
+    assert any(0.2 < done < 1 for done in progress)
+    for user in range(10, 590, 40):
+        vector, _ = model.fold_in(*model.factors.interest(local.history(user)))
+        trained = model.factors.user_directions.vectors[user]
+        np.testing.assert_allclose(
+            vector / np.linalg.norm(vector), trained / np.linalg.norm(trained), atol=1e-3
+        )
