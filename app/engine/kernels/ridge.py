@@ -18,9 +18,9 @@ ALPHA, RATED, COUNTED, UNOBSERVED, ABSENT, REGULARIZATION, SCALING, BY_COUNT = r
 #: Keeps a regression with no penalty and too few cells solvable.
 _LEAST_PENALTY = 1e-6
 #: Vectors are fetched this many cells before they are needed.
-_AHEAD = np.uint64(48)
+_AHEAD = np.uint64(64)
 #: The vectors of a longer row have left the near caches by its next pass.
-_LONG_ROW = 2000
+_LONG_ROW = 500
 
 
 @kernel
@@ -58,16 +58,20 @@ def improve(
         direction = inverse * residual
         size = dot(residual, direction)
         enough = max(size * tolerance**2, 1e-30)
-        for _ in range(steps):
+        for step in range(steps):
             if size <= enough:
                 break
             product = diagonal * direction
+            curvature, final = dot(direction, product), step == steps - 1
             for cell in range(first, end):
                 if end - first > _LONG_ROW:
                     prefetch(fixed, columns[np.minimum(cell + _AHEAD, last)])
                 y = load(fixed, columns[cell])
-                product += y * (dot(direction, y) * (one - counted + alpha * values[cell]))
-            curvature = dot(direction, product)
+                along = dot(direction, y)
+                pull = along * (one - counted + alpha * values[cell])
+                curvature += pull * along
+                if not final:  # The last step needs no next residual.
+                    product += y * pull
             if curvature <= 0:  # Only rounding is left.
                 break
             length = size / curvature
