@@ -14,7 +14,7 @@ pytestmark = pytest.mark.parametrize("database_url", ["postgresql"], indirect=Tr
 @pytest.fixture
 def server(cluster, site):
     started = site.serve(spark_master=cluster.url)
-    started.post("/v1/events", two_groups())
+    started.post("/v1/events", two_groups(users=40))
     return started
 
 
@@ -56,7 +56,7 @@ def test_a_job_outlives_an_executor_and_its_model_is_an_ordinary_version(server,
     assert "Lost executor" in server.log
 
     (model,) = server.get("/v1/admin/models")["models"]
-    assert model["events"] == len(two_groups())
+    assert model["events"] == len(two_groups(users=40))
     assert model["metrics"]["ndcg"] > model["metrics"]["popularity"]["ndcg"]
     server.post("/v1/events", [{"user_id": "new", "item_id": f"tool-{number}"} for number in range(4)])
     answer = eventually(lambda: (got := server.get("/v1/users/new/recommendations", n=3))["model"] and got)
