@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 from app.api import problems, uploads
 from app.api.direct import direct_routes
 from app.api.gate import Gate, internal_error
+from app.api.parameters import refuse_stray_query
 from app.api.routes import admin, catalog, events, lists, operations, predictions, results, users
 from app.serving.service import Service
 
@@ -62,7 +63,9 @@ def create_app(service: Service, pages: Sequence[APIRouter] = ()) -> ASGIApp:
     app.state.service = service
     for router in _KEYED:
         app.include_router(
-            router, dependencies=[Depends(_KEY)], responses=problems.documented(400, 401, 422, 503)
+            router,
+            dependencies=[Depends(_KEY), Depends(refuse_stray_query)],
+            responses=problems.documented(400, 401, 422, 503),
         )
     app.include_router(operations.health)
     for router in pages:

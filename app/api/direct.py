@@ -14,6 +14,7 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from app.api.parameters import NO_QUERY
 from app.domain.errors import InvalidError, describe
 from app.serving.service import Service
 
@@ -44,7 +45,7 @@ class DirectRoute:
         if self._query:
             arguments["query"] = self._query(query)
         elif query:
-            raise InvalidError("query: this route takes no query parameters")
+            raise InvalidError(NO_QUERY)
         if self._body:
             small = len(body) <= _SMALL_BODY
             arguments["body"] = self._body(body) if small else await service.off_loop(self._body, body)

@@ -7,8 +7,11 @@ import orjson
 from fastapi import Depends, Path, Request, Response
 from pydantic import Field, PlainValidator, WithJsonSchema
 
+from app.domain.errors import InvalidError
 from app.domain.fields import ID_SCHEMA, Shape, check_id
 from app.serving.service import Service
+
+NO_QUERY = "query: this route takes no query parameters"
 
 
 def _decode_id(segment: str) -> str:
@@ -22,6 +25,12 @@ def _decode_id(segment: str) -> str:
 async def _service(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
+
+
+async def refuse_stray_query(request: Request) -> None:
+    """Or `DELETE /v1/users/u?item_id=i`, with `/events` forgotten, would erase the user."""
+    if request.scope["query_string"] and not request.scope["route"].dependant.query_params:
+        raise InvalidError(NO_QUERY)
 
 
 PathId = Annotated[

@@ -52,6 +52,13 @@ Filter = Annotated[
 Ids = Annotated[list[Id], Field(max_length=MAX_BATCH)]
 
 
+def _split_at_commas(names: Any) -> Any:
+    """As the setting is written: `purchase,like`."""
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return [part for name in names for part in name.split(",")]
+    return names
+
+
 class Boost(Shape):
     """Raises the items that match, or lowers them."""
 
@@ -81,7 +88,9 @@ class ListOptions(Page):
 class PersonalOptions(ListOptions):
     exclude_seen: bool = True
     """Leave out what the user has seen. With `candidates` the default is false."""
-    seen_types: Annotated[list[TypeName], Field(max_length=MAX_PARTS)] | None = None
+    seen_types: (
+        Annotated[list[TypeName], Field(max_length=MAX_PARTS), BeforeValidator(_split_at_commas)] | None
+    ) = None
     """The event types that count as seen. By default all that have a weight."""
     rank_by: Literal["relevance", "rating"] = "relevance"
     """What the user will want next, or what they would rate highest."""

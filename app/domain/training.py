@@ -76,7 +76,7 @@ class Facts(Asked):
     """To `load` the events, for the final `fit`, and in `total`."""
     events: int
     tuned_events: int
-    """The number of events at the last full tuning."""
+    """The number of events at the last tuning; 0 if that had less than the usual time."""
     trained_until: datetime | None
     """The time of its newest event."""
     data_mark: str

@@ -33,14 +33,17 @@ class Activity:
     def history(
         self, user: int | None, session: Sequence[int] = (), seen_types: Collection[str] | None = None
     ) -> History:
-        """A user's pairs. The items of `session` count as views made just now, in that order."""
+        """A user's pairs. The items of `session` count as views made just now, in that order, and as seen."""
         with self._lock:
             events = _NO_EVENTS if user is None else self.log.of_user(user)
             meaning = self.meaning if seen_types is None else replace(self.meaning, seen_types=seen_types)
-        if len(session):
-            times = max(self.trending.now, 0) + np.arange(1, len(session) + 1)
-            events = np.concatenate([events, events_from(-1 if user is None else user, session, times)])
-        return meaning.pairs(events)
+        if not len(session):
+            return meaning.pairs(events)
+        times = max(self.trending.now, 0) + np.arange(1, len(session) + 1)
+        history = meaning.pairs(
+            np.concatenate([events, events_from(-1 if user is None else user, session, times)])
+        )
+        return history._replace(seen=history.seen | np.isin(history.items, session))
 
     def all_events(self) -> Iterator[Events]:
         """In parts of whole users, each small enough that no request waits long for the lock."""

@@ -10,6 +10,7 @@ from app.engine.scores import NO_OPINION, DenseScores, Scores
 
 #: Diversity reorders each run of this many places within itself, so that pages never overlap.
 DIVERSITY_POOL = 100
+BOOST_FLOOR_PLACE = 100
 
 #: The likeness of one index to each of some others, from 0 to 1.
 Likeness = Callable[[int, Indexes], Floats]
@@ -64,13 +65,18 @@ def _below(ceiling: float, values: Floats) -> Floats:
 
 
 def _boosted(scores: Scores, eligible: Mask, boosts: Floats) -> Scores:
-    """A factor above 1 raises a score of either sign, and of zero."""
+    """A factor above 1 raises a score of either sign. An item with none, such as a new arrival, starts from
+    the score at `BOOST_FLOOR_PLACE`, so that a boost can bring it into the list."""
     indexes = np.flatnonzero(eligible).astype(np.int32)
     plain, factors = scores.at(indexes), boosts[indexes]
     values = np.full(len(eligible), NO_OPINION)
-    values[indexes] = (
-        np.where(plain > 0, plain * factors, plain / factors) + (plain == 0) * np.log(factors) * 1e-12
-    )
+    values[indexes] = np.where(plain > 0, plain * factors, plain / factors)
+    unscored = (factors > 1) & ((plain == 0) | (plain == NO_OPINION))
+    _, best = scores.best(eligible, BOOST_FLOOR_PLACE if unscored.any() else 0)
+    if (best > 0).any():
+        values[indexes[unscored]] = best[best > 0][-1] * factors[unscored]
+    else:
+        values[indexes[unscored]] += factors[unscored] - 1
     return DenseScores(values)
 
 

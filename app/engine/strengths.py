@@ -1,5 +1,6 @@
 """What events say about interest. Training and live histories both come through `Meaning.pairs`."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +13,9 @@ from app.engine.arrays import Events, Floats, Indexes, Mask, Times
 from app.engine.kernels import events as kernels
 
 Scale = tuple[float, float]
+
+#: From this many on, a rating can be told to be a stray by being rare.
+_ENOUGH_RATINGS = 100
 
 
 class Pairs(NamedTuple):
@@ -109,13 +113,26 @@ class RatingCounts:
         self._values, self._counts = merged[totals > 0], totals[totals > 0]
 
     def scale(self) -> Scale | None:
-        """The range of the ratings, less strays that lie a whole scale beyond the middle 98%."""
+        """The range of the ratings, less strays: those far from the rest, and the very few just beyond it."""
         if not self:
             return None
-        ends = np.cumsum(self._counts)
-        trim = int(np.ceil(0.01 * ends[-1])) if ends[-1] > 2 else 0
-        inner = self._values[np.searchsorted(ends, [trim, ends[-1] - 1 - trim], side="right")]
-        low, high = map(float, inner)
+        size = int(self._counts.sum())
+        low, high = self._trimmed(math.ceil(0.01 * size) if size > 2 else 0)
         reach = max(high - low, abs(low), abs(high), 5)
-        usual = self._values[(self._values >= low - reach) & (self._values < high + reach)]
-        return float(str(usual[0])), float(str(usual[-1]))  # Through text, so that 4.7 stays 4.7.
+        usual = (self._values >= low - reach) & (self._values < high + reach)
+        if size >= _ENOUGH_RATINGS:
+            low, high = self._trimmed(max(2, size // 1000))
+            # Outwards to round figures, so that a continuous scale holds still and a rare 1 or 5 stays.
+            step = 10.0 ** math.floor(math.log10(high - low or 1) - 1)
+            slack = 0.05 * (high - low)
+            floor = 0 if low > 1 else math.floor((low - slack) / step) * step
+            ceiling = 5 if 1 < high < 5 else math.ceil((high + slack) / step) * step
+            usual &= (self._values >= min(floor, low)) & (self._values <= max(ceiling, high))
+        kept = self._values[usual]
+        return float(str(kept[0])), float(str(kept[-1]))  # Through text, so that 4.7 stays 4.7.
+
+    def _trimmed(self, count: int) -> Scale:
+        """The range without the `count` lowest and highest ratings."""
+        ends = np.cumsum(self._counts)
+        low, high = self._values[np.searchsorted(ends, [count, ends[-1] - 1 - count], side="right")]
+        return float(low), float(high)

@@ -21,7 +21,7 @@ class Trending:
     """
 
     def __init__(self, n_items: int = 0) -> None:
-        #: The time of the newest event.
+        #: The time of the newest positive event or rating.
         self.now = NO_TIME
         self._n_items = n_items
         self._origin = NO_TIME  # The time at which a pair counts as exactly 1 in `_decayed`.
@@ -46,7 +46,7 @@ class Trending:
         with self._lock:
             if removed is not None:
                 self._tally(removed, -1)
-            self.now = max(self.now, int(added.times.max(initial=NO_TIME)))
+            self.now = max(self.now, int(added.times.max(initial=NO_TIME, where=added.visits > 0)))
             if self.now - self._origin > 8 * HALF_LIVES[0]:
                 self._decayed[:-1] *= np.exp2((self._origin - self.now) / HALF_LIVES)[:, None]
                 self._origin = self.now
@@ -69,15 +69,19 @@ class Trending:
             if self._shares is None:
                 decayed = self._decayed[:, : self._n_items]
                 to_now = np.append(np.exp2((self._origin - self.now) / HALF_LIVES), 1)
-                factors = to_now / (to_now * decayed.sum(axis=1) + PRIOR_PAIRS)
-                self._shares = decayed.astype(np.float32)
-                self._shares *= factors.astype(np.float32)[:, None]
+                self._one_user = 1 / (to_now * decayed.sum(axis=1) + PRIOR_PAIRS)
+                factors = (to_now * self._one_user).astype(np.float32)
+                self._shares = np.multiply(decayed, factors[:, None], dtype=np.float32)
             return self._shares
 
     def scores(self) -> Floats:
-        """The shares summed over the time scales, with the top item at 1."""
+        """The shares summed over the time scales, with the top item at 1.
+
+        Each decayed count is less one user, so that the only visitor of a quiet hour does not set the list.
+        """
         with self._lock:
             if self._scores is None:
-                total = self.shares().sum(axis=0)
+                shares, lone = self.shares(), self._one_user[:-1, None].astype(np.float32)
+                total = np.maximum(shares[:-1] - lone, 0).sum(axis=0) + shares[-1]
                 self._scores = total / (total.max(initial=0) or np.float32(1))
             return self._scores

@@ -1,6 +1,7 @@
 """Appending events, and reading them back."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -94,7 +95,9 @@ def read_users(connection: Connection, users: Sequence[int]) -> Events:
 
 def _array(connection: Connection, statement: Select[Any], **values: int) -> Events:
     with connection.execute(statement, values) as result:
-        return np.array(result.cursor.fetchall(), EVENT)  # The driver's own tuples: twice as fast.
+        # The driver's own tuples, which are twice as fast, and few enough at a time to let other threads run.
+        parts = [np.array(rows, EVENT) for rows in iter(partial(result.cursor.fetchmany, 5000), [])]
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, EVENT), *parts])
 
 
 def with_ids(*conditions: ColumnElement[bool]) -> Select[Any]:

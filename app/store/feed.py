@@ -13,7 +13,8 @@ from app.store.bulk import chunks
 from app.store.head import Head
 from app.store.names import ids_from
 
-_EVENTS_A_READ = 20_000
+#: Each add goes over the histories of its users, so large ones keep up with an import.
+_EVENTS_AN_ADD = 250_000
 _USERS_A_READ = 1000
 
 
@@ -50,7 +51,7 @@ class Follower(Generic[AnySink]):
         self.sink.name_types(self.types)
         from_scratch = self.events == 0
         while self.events < head.events:
-            end = min(head.events, self.events + _EVENTS_A_READ)
+            end = min(head.events, self.events + _EVENTS_AN_ADD)
             self.sink.add(events.read_range(connection, self.events, end))
             self.events = end
         if self.rewrites < head.rewrites:

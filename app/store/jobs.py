@@ -45,6 +45,8 @@ def enqueue(connection: Connection, kind: Kind, trigger: str, request: dict[str,
     waiting = [row for row in open_jobs(connection, kind) if row.status == "queued"]
     for row in waiting:
         if (row.trigger, row.request) == (trigger, request):
+            # It goes to the back: of the waiting requests, the latest must be the one that decides.
+            connection.execute(update(_jobs).where(_jobs.c.id == row.id).values(created_at=now()))
             return int(row.id)
     if len(waiting) >= MAX_WAITING:
         raise ConflictError(

@@ -62,7 +62,7 @@ def request_retrain(database: Database, retrain: Retrain) -> Job:
         base = (
             Asked(algorithm=retrain.algorithm)
             if retrain.algorithm
-            else current(connection, database.settings)
+            else _wanted(connection, database.settings)
         )
         order = Order(
             algorithm=base.algorithm,
@@ -75,6 +75,13 @@ def request_retrain(database: Database, retrain: Retrain) -> Job:
         order.params = params.model_dump(mode="json", exclude_unset=True)
         order.rating_params = rating_params.model_dump(mode="json", exclude_unset=True)
         return jobs.get(connection, jobs.enqueue(connection, "train", "manual", order.model_dump()))
+
+
+def _wanted(connection: Connection, settings: Settings) -> Asked:
+    """The choice as it will be once the open jobs have succeeded."""
+    chosen = current(connection, settings)
+    manual = [job for job in jobs.open_jobs(connection, "train") if job.trigger == "manual"]
+    return Asked(**manual[-1].request) if manual and manual[-1].created_at > chosen.decided_at else chosen
 
 
 def activate(database: Database, version: int) -> Version:

@@ -116,7 +116,8 @@ class Scheduler:
             return None
         if live and live.asked != chosen.asked and attempt["at"] < chosen.decided_at:
             return "setting"
-        if live and not live.tuned_events and attempt["at"] < to_microseconds(live.created_at):
+        stopgap = live and live.trigger in ("first", "repair") and not live.tuned_events
+        if live and stopgap and attempt["at"] < to_microseconds(live.created_at):
             return "tuning"
         tried = max([attempt["events"], *(int(version.data_mark.split(".")[0]) for version in known)])
         if head.items < 2 or head.events < max(tried * GROWTH, tried + (MIN_NEW_EVENTS if live else 1)):

@@ -44,11 +44,8 @@ def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], 
         )
 
     fitted, newest = outcome.fitted, source.newest
-    hurried = (
-        claim.trigger in ("first", "repair")
-        and order.time_budget < settings.time_budget
-        and ALGORITHMS[order.algorithm].ranking.tune is not None
-    )
+    tunes = ALGORITHMS[order.algorithm].ranking.tune is not None
+    hurried = tunes and order.time_budget < settings.time_budget  # So the next scheduled one tunes afresh.
     models.shelf_of(settings).save(claim.lease, fitted.model)
     facts = Facts(
         algorithm=order.algorithm,
@@ -95,6 +92,8 @@ def _promote(
         choice.decide(
             connection, choice.Choice(**asked.model_dump(), source="retrain", decided_at=claim.created_at)
         )
+    elif claim.trigger == "repair" and chosen.pinned:  # What was pinned is gone.
+        choice.decide(connection, chosen.model_copy(update={"pinned": False}))
 
 
 def _incumbent(database: Database) -> promotion.Incumbent | None:

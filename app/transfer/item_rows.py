@@ -18,7 +18,7 @@ from app.transfer.attributes import (
     literal,
     yes_or_no,
 )
-from app.transfer.columns import ITEMS, plain
+from app.transfer.columns import EVENTS, ITEMS, plain
 from app.transfer.options import ItemOptions
 from app.transfer.reading.table import Cells, Reject, Table, is_blank
 from app.transfer.report import Column, Progress
@@ -27,6 +27,10 @@ from app.transfer.times import Times
 from app.transfer.values import Ids, Reading
 
 _TOTALS = ("total", "totals", "grandtotal", "sum")
+
+
+def _names_users(column: str) -> bool:
+    return plain(column) in " ".join(EVENTS.usual["user_id"]).split()
 
 
 class ItemRows:
@@ -41,7 +45,7 @@ class ItemRows:
         self._others = {
             place: name
             for place, name in enumerate(table.names)
-            if place not in self._places.values() and name not in REJECT_COLUMNS
+            if place not in self._places.values() and name not in REJECT_COLUMNS and not _names_users(name)
         }
         if twice := [name for name, count in Counter(self._others.values()).items() if count > 1]:
             raise InvalidError(
@@ -79,7 +83,10 @@ class ItemRows:
             "attributes": "JSON objects",
             "available": "yes or no",
         }
-        return Column(name=name, field=field, reading=hows.get(field or "", ""))
+        unused = "left out: erasure could not reach users' ids here; rename it to keep it" * _names_users(
+            name
+        )
+        return Column(name=name, field=field, reading=hows.get(field or "", unused))
 
     def blocks(self) -> Iterator[tuple[list[Item], list[Reject], float]]:
         """The items and the unusable rows of each block, and the share of the file read."""

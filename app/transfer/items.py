@@ -1,8 +1,11 @@
 """Importing the catalog."""
 
+from array import array
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
+import numpy as np
 import orjson
 
 from app.domain.items import Item
@@ -30,7 +33,9 @@ def import_items(
         report = Report(format=table.form, columns=rows.survey(progress), dry_run=options.dry_run)
         with database.read() as connection:
             names = {name for name, _ in catalog.attribute_kinds(connection)}
+        ids = array("q")  # Only their hashes, to spare memory.
         for items, rejects, share in rows.blocks():
+            ids.extend(hash(item.item_id) for item in items)
             report.rows += len(items) + len(rejects)
             if rejects:
                 report.count(rejects)
@@ -43,13 +48,17 @@ def import_items(
             catalog.check_attribute_names(names)
             progress("Checking", report.rows, share)
         report.check(options.strict)
+        final = np.zeros(len(ids), np.bool_)
+        final[len(ids) - 1 - np.unique(np.frombuffer(ids, np.int64)[::-1], return_index=True)[1]] = True
+        if repeats := len(final) - int(final.sum()):
+            report.notes.append(f"{repeats:,} rows give way to a later row for the same item.")
         if not options.dry_run:
             turns, done = Turns(database), 0
             for items, _, share in rows.blocks():
-                _store(database, turns, items, report)
+                _store(database, turns, list(compress(items, final[done : done + len(items)])), report)
                 done += len(items)
                 progress("Storing", done, share)
-            report.duplicates = done - report.stored
+            report.duplicates = done - repeats - report.stored
         return report
 
 

@@ -16,7 +16,8 @@ def test_a_retrain_is_queued_shared_and_reported(api):
     response = api.post("/v1/admin/retrain", json={"params": {"factors": 8}})
     assert (response.status_code, response.headers["location"]) == (202, "/v1/admin/jobs/1")
     assert api.ok("POST", "/v1/admin/retrain", {"algorithm": "als", "params": {"factors": 8}})["id"] == 1
-    assert api.post("/v1/admin/retrain").json()["id"] == 2
+    assert api.post("/v1/admin/retrain").json()["id"] == 1
+    assert api.ok("POST", "/v1/admin/retrain", {"algorithm": "knn"})["id"] == 2
     job = api.run_job()
     assert [job[name] for name in ("status", "progress", "model", "promoted", "error")] == [
         "succeeded",
@@ -94,6 +95,14 @@ def test_the_latest_decision_wins(shop, open_database):
     assert chosen() == (4, "als", {}, "retrain", False)
     choice.adopt_setting(open_database(algorithm="svd"))
     assert chosen() == (4, "svd", {}, "setting", False)
+
+
+def test_a_repeated_request_is_the_latest_decision(shop):
+    asked = [shop.ok("POST", "/v1/admin/retrain", {"algorithm": name})["id"] for name in ("svd", "knn")]
+    shop.ok("POST", "/v1/admin/models/1/activate")
+    assert shop.ok("POST", "/v1/admin/retrain", {"algorithm": "svd"})["id"] == asked[0]
+    assert [shop.run_job()["promoted"] for _ in asked] == [False, True]
+    assert stats(shop, "algorithm", "pinned") == ("svd", False)
 
 
 def test_a_failed_training_changes_no_choice(shop):

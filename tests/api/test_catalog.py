@@ -138,6 +138,13 @@ def test_a_boost_raises_items_in_every_list(stocked):
         assert set(boosted) == set(plain)
 
 
+def test_a_boost_can_bring_in_a_new_arrival(stocked):
+    stocked.ok("PUT", "/v1/items/arrival", {"attributes": {"new": True}})
+    boost = [{"filter": {"new": True}, "factor": 1000}]
+    assert stocked.ask(boost=boost)[0] == "arrival"
+    assert stocked.ask(user_id="u", boost=boost, candidates=["tea-1", "tea-2", "arrival"])[0] == "arrival"
+
+
 def test_diversity_mixes_the_groups_and_pages_cleanly(stocked):
     assert {item[:3] for item in stocked.top("u", n=4)} == {"tea"}
     mixed = stocked.top("u", n=8, diversity=0.8)

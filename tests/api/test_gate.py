@@ -40,6 +40,13 @@ def test_keys_are_generated_once_for_the_database(start_api, site):
 
 
 @sqlite_only
+def test_every_route_refuses_a_query_parameter_that_it_does_not_know(api):
+    for method, template, operation in operations(api):
+        if "security" in operation:
+            api.refusal(422, method, re.sub(r"{\w+}", "1", template) + "?stray=1")
+
+
+@sqlite_only
 def test_the_description_is_complete(api):
     for _, path, operation in operations(api):
         assert operation["description"], path

@@ -35,6 +35,17 @@ def test_trending_counts_distinct_users_and_prefers_the_recent(api):
     assert (ranked[0], ranked[-1]) == ("fresh", "ignored")
 
 
+def test_the_first_visitor_after_an_old_import_does_not_set_the_list(api):
+    api.events(
+        *({"user_id": n, "item_id": n % 1000 if n > 10 else "hit", "timestamp": START} for n in range(5000))
+    )
+    before = api.ids("/v1/trending")
+    api.act("visitor", "glimpsed", type="impression")
+    assert api.ids("/v1/trending") == before
+    api.act("visitor", *(f"junk-{n}" for n in range(10)))
+    assert api.ids("/v1/trending") == before
+
+
 def test_each_group_gets_its_own_unseen_items(shop):
     for group in ("tea", "tool"):
         seen = {event["item_id"] for event in shop.ok("GET", f"/v1/users/{group}-fan-0/events")["events"]}
@@ -76,7 +87,8 @@ def test_what_counts_as_seen(shop, start_api):
     shop.act("u", "tea-3", type="impression")
     probes = {"tea-1", "tea-2", "tea-3"}
     assert probes & set(shop.top("u", n=100)) == {"tea-3"}
-    assert probes & set(shop.top("u", n=100, seen_types="Purchase")) == {"tea-2", "tea-3"}
+    assert probes & set(shop.top("u", n=100, seen_types="like,Purchase")) == {"tea-2", "tea-3"}
+    assert not probes & set(shop.ask(history=list(probes), seen_types=["purchase"], n=100))
     assert probes & set(start_api(seen_types="purchase").top("u", n=100)) == {"tea-2", "tea-3"}
 
 

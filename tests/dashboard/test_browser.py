@@ -156,3 +156,15 @@ def test_signing_out_closes_the_pages(page):
     expect(page.get_by_label("Admin key")).to_be_visible()
     page.goto("/dashboard/models")
     expect(page.get_by_label("Admin key")).to_be_visible()
+
+
+def test_the_api_description_takes_a_key_and_makes_a_call(page):
+    page.goto("/docs")
+    page.get_by_role("button", name="Authorize").first.click()
+    page.get_by_label("auth-bearer-value").fill(ADMIN_KEY)
+    page.get_by_role("button", name="Apply credentials").click()
+    page.get_by_role("button", name="Close").last.click()
+    page.get_by_text("/v1/trending").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"item_id": "t')

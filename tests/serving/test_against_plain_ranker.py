@@ -90,7 +90,7 @@ def passes(entry, conditions):
 
 
 def plain_list(request, scores, trending, events, catalog, catalog_only):
-    ranked = []
+    factors = {}
     for item in range(N):
         entry, own = catalog.get(item), [TYPES[kind] for user, i, kind in events if (user, i) == (0, item)]
         verdicts = [kind for kind in own if kind in ("dislike", "purchase")]
@@ -108,15 +108,22 @@ def plain_list(request, scores, trending, events, catalog, catalog_only):
             or not passes(entry, request.get("filter", {}))
         ):
             continue
-        personal = item < len(scores) and scores[item] > -np.inf
-        score = scores[item] if personal else trending[item]
-        factor = np.prod(
-            [boost["factor"] for boost in request.get("boost", []) if passes(entry, boost["filter"])]
-        )
-        ranked.append(
-            (not personal, -(score * factor if score > 0 else score / factor), -factor * (score == 0), item)
-        )
-    return [str(row[-1]) for row in sorted(ranked)][request["offset"] :][: request["n"]]
+        matching = [boost for boost in request.get("boost", []) if passes(entry, boost["filter"])]
+        factors[item] = np.prod([boost["factor"] for boost in matching])
+
+    ranked = []
+    for tier in ([*scores, *[-np.inf] * N], trending):
+        left = [item for item in factors if item not in ranked]
+        floor = min((tier[item] for item in left if tier[item] > 0), default=None)
+        boosted = {}
+        for item in left:
+            score, factor = tier[item], factors[item]
+            if factor > 1 and score in (0, -np.inf):
+                boosted[item] = floor * factor if floor else score + factor - 1
+            else:
+                boosted[item] = score * factor if score > 0 else score / factor
+        ranked += sorted((item for item in left if boosted[item] > -np.inf), key=lambda item: -boosted[item])
+    return [str(item) for item in ranked][request["offset"] :][: request["n"]]
 
 
 @settings(max_examples=250)

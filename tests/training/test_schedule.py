@@ -4,7 +4,7 @@ import pytest
 
 from app.store.head import get_state, set_state
 from app.training import choice, schedule
-from tests.support import postgresql_only
+from tests.support import postgresql_only, sqlite_only
 from tests.support.shop import two_groups
 
 
@@ -83,7 +83,24 @@ def test_a_damaged_model_falls_back_and_is_replaced(api, start_api, site, caplog
 
     shutil.rmtree(site.data_dir / "models")
     assert start_api().ok("GET", "/v1/trending")["model"] is None
-    assert tick(api) == ["repair"]
+    with api.database.write() as connection:
+        choice.decide(connection, choice.Choice(algorithm="als", source="activate", pinned=True))
+    assert (tick(api), api.ok("GET", "/v1/admin/stats")["pinned"]) == (["repair"], False)
+
+
+@sqlite_only
+def test_a_hurried_tuning_is_done_again(start_api, monkeypatch):
+    monkeypatch.setattr(schedule, "_REST_SECONDS", 0)
+    api = start_api(schedule="0 * * * *", algorithm="auto")
+
+    def tuned_events():
+        return api.ok("GET", "/v1/admin/models")["models"][0]["tuned_events"]
+
+    api.events(*two_groups(users=5))
+    assert (tick(api), tick(api), tuned_events()) == (["first"], ["tuning"], 80)
+    api.train(time_budget=0.01)
+    api.act("u", "tea-1")
+    assert (tick(api), tick(api, cron_fires=True), tuned_events()) == ([], ["schedule"], 81)
 
 
 @postgresql_only

@@ -87,3 +87,9 @@ def test_a_refused_or_dry_import_stores_nothing(store):
         store.import_items("\n".join(json.dumps({"id": n, "attributes": {n // 5: 1}}) for n in range(5005)))
     assert store.import_items("id,title\n1,a\n", dry_run=True).sample[0]["title"] == "a"
     assert store.items() == {}
+
+
+def test_an_order_file_gives_each_item_once_and_no_customers(store):
+    report = store.import_items("StockCode,Description,CustomerID\n7,Old name,17850\n7,New name,14446\n")
+    assert [(entry["title"], entry["attributes"]) for entry in store.items().values()] == [("New name", {})]
+    assert (report.stored, report.duplicates, "erasure" in report.columns[2].reading) == (1, 0, True)
