@@ -1,6 +1,7 @@
 """Spark jobs under a real server."""
 
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -19,21 +20,18 @@ def server(cluster, site):
 
 
 def driver_of(server):
-    def found():
+    def is_driver(process):
+        """Not the shell script or the small JVM that come before it with the same arguments."""
         with suppress(psutil.NoSuchProcess):
-            children = psutil.Process(server.process.pid).children(recursive=True)
-            return next(
-                (
-                    child
-                    for child in children
-                    if "org.apache.spark.deploy.SparkSubmit" in child.cmdline()
-                    and child.name() == "java"
-                    and "org.apache.spark.launcher.Main" not in child.cmdline()
-                ),
-                None,
-            )
+            classes = [word for word in process.cmdline() if word.startswith("org.apache.spark")]
+            return process.name() == "java" and classes == ["org.apache.spark.deploy.SparkSubmit"]
 
-    return eventually(found)
+    children = partial(psutil.Process(server.process.pid).children, recursive=True)
+    return eventually(lambda: next(filter(is_driver, children()), None))
+
+
+def addresses_of(process):
+    return {held.laddr.ip for held in process.net_connections() if held.status == "LISTEN"}
 
 
 def is_gone(process):
@@ -46,10 +44,9 @@ def is_gone(process):
 def test_a_job_outlives_an_executor_and_its_model_is_an_ordinary_version(server, cluster):
     job = server.post("/v1/admin/retrain", {"algorithm": "lmf", "params": {"factors": 4, "iterations": 6}})
     eventually(lambda: server.get(f"/v1/admin/jobs/{job['id']}")["progress"] > 0.05, 300)
-    executors = cluster.executors()
+    executors = eventually(lambda: len(found := cluster.executors()) == 2 and found)
     for process in (*cluster.daemons, *executors, driver_of(server)):
-        listening = {held.laddr.ip for held in process.net_connections() if held.status == "LISTEN"}
-        assert listening == {"127.0.0.1"}
+        assert eventually(partial(addresses_of, process)) == {"127.0.0.1"}
     executors[0].kill()
     assert server.get(f"/v1/admin/jobs/{job['id']}")["status"] == "running"
     assert server.finished(job)["promoted"], server.log
