@@ -32,7 +32,13 @@ class Cluster:
     daemons: list[psutil.Process]
 
     def executors(self) -> list[psutil.Process]:
-        return [child for worker in self.daemons[1:] for child in worker.children()]
+        """A worker may also have a dead child, left by the script that started it."""
+        found = []
+        for child in (child for worker in self.daemons[1:] for child in worker.children()):
+            with suppress(psutil.NoSuchProcess):
+                if any(word.endswith("ExecutorBackend") for word in child.cmdline()):
+                    found.append(child)
+        return found
 
 
 @contextmanager
