@@ -76,7 +76,7 @@ def load(folder: Path, verified: Any = None) -> Any:
 @contextmanager
 def damage_to(place: Path | str, *others: type[Exception]) -> Iterator[None]:
     """Takes a missing file, a manifest that makes no sense, and `others`, as damage."""
-    faults = (ValueError, KeyError, TypeError, *others)
+    faults: tuple[type[Exception], ...] = (ValueError, KeyError, TypeError, *others)
     try:
         yield
     except FileNotFoundError:
