@@ -12,7 +12,7 @@ demo: .venv/.run
 	$(BIN)/nextpick demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -25,7 +25,7 @@ soak: .venv/.dev
 
 # make bench DATA=folder ARGS="als serving"
 bench: .venv/.bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks --data "$(DATA)" $(ARGS)
 
 # After a change to the dependencies. Needs uv.
 pin:

@@ -7,11 +7,11 @@ from sklearn.decomposition import TruncatedSVD
 
 from app.engine.algorithms.svd import SvdRatingParams, fit_rating
 from app.engine.arrays import Floats
-from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
 from app.engine.evaluation.splits import at_random
 from app.engine.fitting import Run
-from app.engine.low_rank import noise_floor
+from app.engine.solvers.baseline import Baseline
+from app.engine.solvers.low_rank import noise_floor
 from benchmarks.datasets import movielens
 from benchmarks.harness import Bench, Row
 from benchmarks.whole_fit import quality, whole_fit

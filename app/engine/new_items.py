@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
-from app.engine.catalog import Catalog
+from app.engine.catalog.entries import Catalog
 from app.engine.recommender import Recommender
 from app.engine.scores import NO_OPINION, DenseScores, Scores
 

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from app.domain.errors import NextpickError, UnavailableError
 from app.engine.activity import Activity
-from app.engine.catalog import Catalog
+from app.engine.catalog.entries import Catalog
 from app.engine.model import Model
 from app.engine.recommender import Recommender
 from app.loops import repeating

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from app.domain.errors import NotFoundError
 from app.engine.activity import Activity
 from app.engine.arrays import Mask
-from app.engine.catalog import Catalog
+from app.engine.catalog.entries import Catalog
 from app.engine.recommender import Recommender
 from app.engine.vocabulary import Vocabulary
 

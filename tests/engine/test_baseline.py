@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from app.engine.arrays import events_from
-from app.engine.baseline import SHRINKAGE, Baseline
 from app.engine.dataset import Dataset
+from app.engine.solvers.baseline import SHRINKAGE, Baseline
 
 
 @pytest.fixture

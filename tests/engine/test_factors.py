@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from app.engine.arrays import events_from
-from app.engine.factors import FactorRating
-from app.engine.least_squares import Objective
+from app.engine.solvers.factors import FactorRating
+from app.engine.solvers.least_squares import Objective
 from app.engine.strengths import Meaning
 
 WORKED_ITEMS = np.array([[0.3668, -0.3392], [-1.1078, 0.8972], [1.4593, 0.4528]], np.float32)

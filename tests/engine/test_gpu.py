@@ -5,12 +5,12 @@ import pytest
 from implicit.cpu.als import AlternatingLeastSquares
 
 from app.domain.errors import InvalidError
-from app.engine import gpu
 from app.engine.algorithms.als import AlsParams, fit_ranking, ranking_objective
 from app.engine.arrays import events_from
 from app.engine.dataset import Dataset
 from app.engine.fitting import Run
 from app.engine.recipe import Recipe
+from app.engine.solvers import gpu
 from tests.support.shop import two_groups
 
 

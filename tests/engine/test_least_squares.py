@@ -10,7 +10,7 @@ from scipy import sparse
 
 from app.domain.errors import TrainingError
 from app.engine.fitting import Run
-from app.engine.least_squares import Objective, alternate
+from app.engine.solvers.least_squares import Objective, alternate
 
 FACTORS = 5
 OBJECTIVES = {
@@ -86,7 +86,7 @@ def test_overflow_is_an_error_with_a_remedy():
 
 
 def fingerprint():
-    from app.engine.table import Table
+    from app.engine.solvers.table import Table
 
     (matrix, start), run = problem(), Run()
     users, items, _ = alternate(matrix, OBJECTIVES["confidence"], start, 5, run)

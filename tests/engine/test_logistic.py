@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.optimize import approx_fprime, minimize
 
-from app.engine.logistic import Sampler, block_gradient, regress
+from app.engine.solvers.logistic import Sampler, block_gradient, regress
 
 
 def block(n_columns, spread=0.5):

@@ -4,7 +4,7 @@ from scipy import sparse
 
 from app.engine.fitting import Run
 from app.engine.kernels.neighbours import largest
-from app.engine.neighbours import Space
+from app.engine.solvers.neighbours import Space
 
 
 @pytest.mark.parametrize("shared", [False, True])

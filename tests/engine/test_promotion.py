@@ -8,13 +8,13 @@ import pytest
 from app.domain.errors import TrainingError
 from app.engine.algorithms import ALGORITHMS, knn
 from app.engine.arrays import DAY, NO_TIME, events_from
-from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
 from app.engine.evaluation.popularity import Popularity
 from app.engine.fitting import Algorithm, Form, Params, Run
 from app.engine.promotion import LONGEST_WAIT, PATIENCE, Incumbent, train
 from app.engine.recipe import Recipe, fit
 from app.engine.scores import NO_SCORES
+from app.engine.solvers.baseline import Baseline
 
 GOOD, SIZE = Recipe("knn"), 4000
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from app.engine.kernels.top import top
 from app.engine.scores import NO_OPINION
-from app.engine.table import Table
+from app.engine.solvers.table import Table
 
 
 def make_vectors(random, kind, size, width):

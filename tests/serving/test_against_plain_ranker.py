@@ -11,7 +11,7 @@ from app.domain.items import Item
 from app.domain.lists import ListRequest
 from app.engine.activity import Activity
 from app.engine.arrays import events_from
-from app.engine.catalog import Catalog
+from app.engine.catalog.entries import Catalog
 from app.engine.event_log import EventLog
 from app.engine.model import Model
 from app.engine.recommender import Recommender

@@ -9,15 +9,15 @@ from pydantic import Field, model_validator
 from scipy import sparse
 
 from app.domain.errors import TrainingError
-from app.engine import gpu
 from app.engine.arrays import Floats, Indexes, Offsets
-from app.engine.baseline import SHRINKAGE, Baseline, with_values
 from app.engine.dataset import Dataset
-from app.engine.factors import FactorRanking, FactorRating, Factors
 from app.engine.fitting import Algorithm, Form, Params, Run
-from app.engine.least_squares import Objective, Ridge, Solution, alternate
-from app.engine.margins import cell_counts
-from app.engine.shrinkage import Spectrum, used
+from app.engine.solvers import gpu
+from app.engine.solvers.baseline import SHRINKAGE, Baseline, with_values
+from app.engine.solvers.factors import FactorRanking, FactorRating, Factors
+from app.engine.solvers.least_squares import Objective, Ridge, Solution, alternate
+from app.engine.solvers.margins import cell_counts
+from app.engine.solvers.shrinkage import Spectrum, used
 
 #: Scores aim at 1. A model that cannot reach this has learned nothing.
 _VANISHED = 1e-9

@@ -12,14 +12,14 @@ from pydantic import Field
 from scipy import sparse
 
 from app.engine.arrays import Floats, Indexes
-from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
 from app.engine.fitting import Algorithm, Form, Params, Run
 from app.engine.kernels.neighbours import largest, weighted_sums
 from app.engine.kernels.threads import in_parallel
 from app.engine.model import RankingModel, RatingModel
-from app.engine.neighbours import Space, SparseRows, Weighting
 from app.engine.scores import NO_OPINION, NO_SCORES, DenseScores, Scores
+from app.engine.solvers.baseline import Baseline
+from app.engine.solvers.neighbours import Space, SparseRows, Weighting
 from app.engine.strengths import History
 from app.engine.trending import Trending
 

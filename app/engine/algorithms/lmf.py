@@ -12,13 +12,13 @@ from threadpoolctl import threadpool_limits
 from app.domain.errors import TrainingError
 from app.engine.algorithms.als import ALS
 from app.engine.arrays import Floats, Indexes
-from app.engine.baseline import with_values
-from app.engine.climbing import BAND, Climb, HalfRound, on_threads
 from app.engine.dataset import Dataset
-from app.engine.factors import FactorRanking, Factors
 from app.engine.fitting import Algorithm, Form, Params, Run
-from app.engine.logistic import Sampler, regress, sigmoid
-from app.engine.margins import ITEMS, USERS, Margins
+from app.engine.solvers.baseline import with_values
+from app.engine.solvers.climbing import BAND, Climb, HalfRound, on_threads
+from app.engine.solvers.factors import FactorRanking, Factors
+from app.engine.solvers.logistic import Sampler, regress, sigmoid
+from app.engine.solvers.margins import ITEMS, USERS, Margins
 
 _MEAN_CONFIDENCE = 10
 #: The default penalty, as a share of the gradient's noise floor.

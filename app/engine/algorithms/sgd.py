@@ -9,13 +9,13 @@ from scipy import sparse
 
 from app.domain.errors import TrainingError
 from app.engine.arrays import Floats, Indexes
-from app.engine.baseline import SHRINKAGE, with_values
 from app.engine.dataset import Dataset
-from app.engine.descent import Descent
-from app.engine.factors import FactorRanking, FactorRating, Factors
 from app.engine.fitting import Algorithm, Form, Params, Run
-from app.engine.least_squares import Objective
-from app.engine.logistic import regress
+from app.engine.solvers.baseline import SHRINKAGE, with_values
+from app.engine.solvers.descent import Descent
+from app.engine.solvers.factors import FactorRanking, FactorRating, Factors
+from app.engine.solvers.least_squares import Objective
+from app.engine.solvers.logistic import regress
 
 #: implicit's threads race, so a seed repeats only on one. Below this many pairs, one is quick enough.
 _PAIRS_FOR_THREADS = 1_000_000

@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from app.engine.arrays import Floats, Indexes
-from app.engine.baseline import SHRINKAGE, Baseline, with_values
 from app.engine.dataset import Dataset
-from app.engine.factors import FactorRanking, FactorRating, Factors
 from app.engine.fitting import Algorithm, Form, Params, Run
-from app.engine.imputation import Guess, Replay, Round, impute, neighbour_estimates
-from app.engine.least_squares import Objective
-from app.engine.low_rank import LowRank, Operator, noise_floor, power_step, random_start
+from app.engine.solvers.baseline import SHRINKAGE, Baseline, with_values
+from app.engine.solvers.factors import FactorRanking, FactorRating, Factors
+from app.engine.solvers.imputation import Guess, Replay, Round, impute, neighbour_estimates
+from app.engine.solvers.least_squares import Objective
+from app.engine.solvers.low_rank import LowRank, Operator, noise_floor, power_step, random_start
 
 #: An item counts as having this much more strength, so that one user's rarities don't make a direction.
 _ITEM_PRIOR = 5

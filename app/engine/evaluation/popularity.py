@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.engine.arrays import Floats
-from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
 from app.engine.model import Model, RankingModel
 from app.engine.scores import NO_SCORES, DenseScores, Scores
+from app.engine.solvers.baseline import Baseline
 from app.engine.strengths import History
 from app.engine.trending import Trending
 

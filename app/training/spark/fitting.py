@@ -11,12 +11,12 @@ from scipy import sparse
 from app.domain.errors import TrainingError
 from app.engine.algorithms import lmf
 from app.engine.algorithms.als import AlsParams, AlsRatingParams
-from app.engine.baseline import with_values
 from app.engine.dataset import Dataset
 from app.engine.evaluation.splits import Split
 from app.engine.fitting import Params, Run
 from app.engine.model import Model, RankingModel, RatingModel
 from app.engine.recipe import NO_INTEREST, Fitted, Recipe
+from app.engine.solvers.baseline import with_values
 from app.training.spark import grid, mllib
 from app.training.spark.spread import Spread
 

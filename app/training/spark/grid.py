@@ -11,9 +11,9 @@ from pyspark import RDD, Broadcast, StorageLevel
 from scipy import sparse
 
 from app.engine.arrays import Floats, Indexes
-from app.engine.climbing import BAND, Climb, HalfRound, Step, bands
-from app.engine.logistic import Sampler, block_gradient
-from app.engine.margins import ITEMS, USERS, Margins
+from app.engine.solvers.climbing import BAND, Climb, HalfRound, Step, bands
+from app.engine.solvers.logistic import Sampler, block_gradient
+from app.engine.solvers.margins import ITEMS, USERS, Margins
 from app.training.spark.spread import Cells, groups
 
 #: Where each stretch of the users starts, with the end of the last; and the same for the items.

@@ -15,11 +15,11 @@ from pyspark.sql import DataFrame, SparkSession, functions
 
 from app.engine.algorithms.als import AlsParams, AlsRanking, AlsRatingParams
 from app.engine.arrays import Floats, Indexes
-from app.engine.baseline import Baseline, with_values
-from app.engine.factors import FactorRating
 from app.engine.fitting import Run
-from app.engine.least_squares import Objective, Solution
-from app.engine.margins import ITEMS, Margins
+from app.engine.solvers.baseline import Baseline, with_values
+from app.engine.solvers.factors import FactorRating
+from app.engine.solvers.least_squares import Objective, Solution
+from app.engine.solvers.margins import ITEMS, Margins
 from app.loops import repeating
 from app.training.spark.spread import Cells, Spread
 

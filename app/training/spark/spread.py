@@ -18,7 +18,7 @@ from app.engine.arrays import EVENT, NO_TIME, Events, Indexes, Mask
 from app.engine.dataset import Dataset
 from app.engine.evaluation.splits import Split
 from app.engine.event_log import EventLog
-from app.engine.margins import ITEMS, USERS, Margins
+from app.engine.solvers.margins import ITEMS, USERS, Margins
 from app.engine.strengths import Meaning, RatingCounts
 from app.settings import Settings
 from app.store import events, snapshots, tables

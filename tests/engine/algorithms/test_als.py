@@ -9,12 +9,12 @@ from app.domain.errors import TrainingError
 from app.engine.activity import Activity
 from app.engine.algorithms.als import AlsParams, AlsRatingParams, fit_ranking, fit_rating
 from app.engine.arrays import events_from
-from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
 from app.engine.fitting import Run
 from app.engine.kernels import ridge, scan
 from app.engine.recipe import Recipe, fit
 from app.engine.recommender import Recommender
+from app.engine.solvers.baseline import Baseline
 from tests.engine.tastes import folded_in, liked, ndcg, rated, rmse
 
 

@@ -9,11 +9,11 @@ from scipy import sparse
 from app.engine.activity import Activity
 from app.engine.algorithms.knn import KnnParams, KnnRatingParams, fit_ranking, fit_rating
 from app.engine.arrays import events_from
-from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
 from app.engine.fitting import Run
 from app.engine.recipe import Recipe, fit
 from app.engine.recommender import Recommender
+from app.engine.solvers.baseline import Baseline
 from app.engine.trending import Trending
 
 _ = np.nan

@@ -4,10 +4,10 @@ import pytest
 from app.domain.errors import TrainingError
 from app.engine.algorithms.lmf import LmfParams, ascend, fit_ranking
 from app.engine.arrays import events_from
-from app.engine.climbing import on_threads
 from app.engine.dataset import Dataset
 from app.engine.fitting import Run
-from app.engine.margins import Margins
+from app.engine.solvers.climbing import on_threads
+from app.engine.solvers.margins import Margins
 from tests.engine.tastes import folded_in, liked, ndcg
 
 

@@ -5,10 +5,10 @@ from scipy import sparse
 
 from app.domain.errors import TrainingError
 from app.engine.algorithms.sgd import BprParams, SgdRatingParams, fit_ranking, fit_rating
-from app.engine.baseline import Baseline
-from app.engine.descent import Descent
 from app.engine.fitting import Run
 from app.engine.kernels.descent import CELL, shuffle
+from app.engine.solvers.baseline import Baseline
+from app.engine.solvers.descent import Descent
 from tests.engine.tastes import folded_in, liked, ndcg, rated, rmse
 
 

@@ -7,11 +7,11 @@ from scipy import sparse
 
 from app.engine.algorithms.svd import SvdParams, SvdRatingParams, fit_ranking, fit_rating, rounds
 from app.engine.arrays import events_from
-from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
 from app.engine.fitting import Run
-from app.engine.imputation import neighbour_estimates
-from app.engine.low_rank import noise_floor
+from app.engine.solvers.baseline import Baseline
+from app.engine.solvers.imputation import neighbour_estimates
+from app.engine.solvers.low_rank import noise_floor
 from tests.engine.tastes import folded_in, liked, ndcg, rated, rmse
 
 _ = np.nan

@@ -7,12 +7,12 @@ import pytest
 
 from app.domain.events import Event
 from app.engine.algorithms.als import AlsParams, AlsRatingParams
-from app.engine.baseline import Baseline
-from app.engine.climbing import BAND, HalfRound, on_threads
 from app.engine.evaluation import splits
 from app.engine.fitting import Run
-from app.engine.logistic import Sampler
-from app.engine.margins import ITEMS, USERS, Margins
+from app.engine.solvers.baseline import Baseline
+from app.engine.solvers.climbing import BAND, HalfRound, on_threads
+from app.engine.solvers.logistic import Sampler
+from app.engine.solvers.margins import ITEMS, USERS, Margins
 from app.settings import Settings
 from app.store import events, rewrites, snapshots
 from app.store.database import Database

@@ -8,12 +8,12 @@ from scipy import sparse
 
 from app.engine.algorithms.auto.params import AutoParams
 from app.engine.arrays import Floats, Indexes
-from app.engine.baseline import with_values
 from app.engine.fitting import Run
 from app.engine.kernels.blend import count_nearby
 from app.engine.kernels.neighbours import largest
 from app.engine.kernels.threads import in_parallel
-from app.engine.neighbours import Space, SparseRows
+from app.engine.solvers.baseline import with_values
+from app.engine.solvers.neighbours import Space, SparseRows
 
 #: The weight of two items that lie `sequence_steps` apart, beside 1 for none.
 _FARTHEST_WEIGHT = 0.06

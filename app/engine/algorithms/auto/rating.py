@@ -11,10 +11,10 @@ from app.domain.errors import TrainingError
 from app.engine.algorithms import als, knn, sgd, svd
 from app.engine.algorithms.auto.questions import holdout
 from app.engine.arrays import Floats, Indexes
-from app.engine.baseline import Baseline
 from app.engine.dataset import Dataset
 from app.engine.fitting import Form, Params, Run
 from app.engine.model import RatingModel
+from app.engine.solvers.baseline import Baseline
 from app.engine.strengths import History
 
 #: In the order they are tried, each with what it is told beyond its defaults.

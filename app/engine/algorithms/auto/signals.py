@@ -11,13 +11,13 @@ from app.engine.algorithms import als
 from app.engine.algorithms.auto import links
 from app.engine.algorithms.auto.params import AutoParams
 from app.engine.arrays import Floats, Indexes, Mask
-from app.engine.baseline import with_values
 from app.engine.dataset import Dataset
 from app.engine.fitting import Run
 from app.engine.kernels import blend
 from app.engine.kernels.neighbours import largest
-from app.engine.neighbours import SparseRows
 from app.engine.scores import NO_OPINION
+from app.engine.solvers.baseline import with_values
+from app.engine.solvers.neighbours import SparseRows
 from app.engine.strengths import History
 from app.engine.trending import PRIOR_PAIRS, Trending
 

@@ -17,8 +17,8 @@ from app.engine.dataset import Dataset
 from app.engine.evaluation.splits import Split
 from app.engine.fitting import Run
 from app.engine.kernels import blend
-from app.engine.neighbours import SparseRows
 from app.engine.scores import DenseScores, Scores
+from app.engine.solvers.neighbours import SparseRows
 from app.engine.strengths import History
 from app.engine.trending import Trending
 

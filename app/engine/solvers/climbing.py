@@ -8,7 +8,7 @@ from scipy import sparse
 
 from app.engine.arrays import Floats
 from app.engine.kernels.threads import in_parallel
-from app.engine.logistic import Sampler, block_gradient
+from app.engine.solvers.logistic import Sampler, block_gradient
 
 #: Rows that share one draw of negatives.
 BAND = 256

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from app.engine.arrays import Indexes, Mask
-from app.engine.baseline import SHRINKAGE
 from app.engine.kernels import descent as kernels
 from app.engine.kernels.threads import in_parallel
 from app.engine.kernels.vectors import aligned_zeros, as_rows
+from app.engine.solvers.baseline import SHRINKAGE
 
 #: Smaller blocks would cost more to hand to a thread than to work through.
 _RATINGS_A_BLOCK = 10_000

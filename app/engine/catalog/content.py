@@ -9,7 +9,7 @@ import numpy as np
 
 from app.domain.items import values_of
 from app.engine.arrays import Floats, with_room
-from app.engine.postings import Postings
+from app.engine.catalog.postings import Postings
 
 #: Of the categories, the title's words, and the text attributes.
 _FIELD_WEIGHTS = (0.5, 0.25, 0.25)

@@ -9,7 +9,7 @@ import numpy as np
 
 from app.domain.items import Kind, Scalar, kind_of
 from app.engine.arrays import Mask, with_room
-from app.engine.postings import Postings
+from app.engine.catalog.postings import Postings
 
 #: The kind goes with the value because Python takes `True` and `1` for the same key.
 _Label = tuple[Kind, Scalar]

@@ -13,8 +13,8 @@ from app.domain.errors import InvalidError
 from app.domain.items import kind_of, values_of
 from app.domain.lists import Condition
 from app.engine.arrays import Floats, Indexes, Mask, with_room
-from app.engine.column import Column
-from app.engine.content import ContentIndex
+from app.engine.catalog.column import Column
+from app.engine.catalog.content import ContentIndex
 
 Entry = dict[str, Any]
 

@@ -7,8 +7,8 @@ The right λ is thus a share of the largest singular value that noise alone woul
 import numpy as np
 from scipy import sparse
 
-from app.engine.baseline import with_values
-from app.engine.least_squares import Objective
+from app.engine.solvers.baseline import with_values
+from app.engine.solvers.least_squares import Objective
 
 
 class Spectrum:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from app.domain.errors import TrainingError
 from app.engine.fitting import Run
-from app.engine.least_squares import Objective, Solution
+from app.engine.solvers.least_squares import Objective, Solution
 
 
 def is_available() -> bool:

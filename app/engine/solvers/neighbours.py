@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from app.engine.arrays import Floats, Indexes, Offsets
-from app.engine.baseline import with_values
 from app.engine.fitting import Run
 from app.engine.kernels import neighbours as kernels
 from app.engine.kernels.threads import in_parallel, row_ranges
+from app.engine.solvers.baseline import with_values
 
 _ROUNDS = 8
 

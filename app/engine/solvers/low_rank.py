@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from app.engine.arrays import Floats
 from app.engine.kernels import products
 from app.engine.kernels.threads import in_parallel, row_ranges
-from app.engine.margins import Margins
+from app.engine.solvers.margins import Margins
 
 #: Directions followed beyond the rank asked for, so that the last wanted ones settle too.
 _OVERSAMPLING = 10

@@ -10,12 +10,12 @@ from scipy import sparse
 from app.engine.arrays import Floats, Indexes, Mask, Offsets
 from app.engine.kernels import ridge, scan
 from app.engine.kernels.vectors import aligned_zeros
-from app.engine.least_squares import Objective, Ridge
-from app.engine.margins import cell_counts
 from app.engine.model import Histories, RankingModel, RatingModel
 from app.engine.scores import NO_OPINION, NO_SCORES, Scores
+from app.engine.solvers.least_squares import Objective, Ridge
+from app.engine.solvers.margins import cell_counts
+from app.engine.solvers.table import Table
 from app.engine.strengths import History
-from app.engine.table import Table
 from app.engine.trending import Trending
 
 

@@ -13,12 +13,12 @@ import numpy as np
 from scipy import sparse
 
 from app.engine.arrays import Floats, Indexes
-from app.engine.baseline import Baseline, with_values
 from app.engine.fitting import Run
 from app.engine.kernels.threads import row_ranges
-from app.engine.low_rank import LowRank, Operator, power_step, random_start
 from app.engine.model import RatingModel
-from app.engine.neighbours import Space
+from app.engine.solvers.baseline import Baseline, with_values
+from app.engine.solvers.low_rank import LowRank, Operator, power_step, random_start
+from app.engine.solvers.neighbours import Space
 from app.engine.strengths import History
 
 #: Extra steps of subspace iteration in the first round, which has no earlier one to start from.

@@ -1,0 +1,1 @@
+"""The mathematics that algorithms are built from, and share."""
