@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from sqlalchemy import Connection, Row, select, text
 
@@ -43,7 +42,7 @@ def _add(connection: Connection, totals: Mapping[tuple[int, int, int], int]) -> 
         connection.execute(_ADD, rows)
 
 
-def since(connection: Connection, first_day: int) -> list[Row[Any]]:
+def since(connection: Connection, first_day: int) -> list[Row[int, int, str | None, int]]:
     """The day since the epoch, the model, the event type (None for lists), and the count."""
     statement = (
         select(_results.day, _results.model, tables.types.c.id, _results.total)

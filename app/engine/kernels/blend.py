@@ -142,9 +142,9 @@ def evidence(links: _Csr, items: Indexes, weights: Floats, shares: Floats, candi
                 found[place, kind * SPANS] += whole * value
                 found[place, kind * SPANS + 1] += recent * value
                 found[place, kind * SPANS + 2] += last * value
-    for place, item in enumerate(candidates):
+    for row, item in enumerate(candidates):
         for scale in range(SCALES if item < shares.shape[1] else 0):
-            found[place, TRENDING + scale] = shares[scale, item]
+            found[row, TRENDING + scale] = shares[scale, item]
     return found
 
 
@@ -200,7 +200,8 @@ def describe(
 @kernel
 def _log_age(now: int, time: int) -> float:
     """An event with no time is very old, and one of a guest's session is brand new."""
-    return np.log2(np.float32(1 + min(max((np.float64(now) - time) / _MINUTE, 0), 1e7)))
+    age: float = np.log2(np.float32(1 + min(max((np.float64(now) - time) / _MINUTE, 0), 1e7)))
+    return age
 
 
 @kernel
