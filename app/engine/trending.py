@@ -32,6 +32,7 @@ class Trending:
 
     def _forget_views(self) -> None:
         self._shares: Floats | None = None
+        self._steady: Floats | None = None
         self._scores: Floats | None = None
 
     def grow(self, n_items: int) -> None:
@@ -74,14 +75,20 @@ class Trending:
                 self._shares = np.multiply(decayed, factors[:, None], dtype=np.float32)
             return self._shares
 
-    def scores(self) -> Floats:
-        """The shares summed over the time scales, with the top item at 1.
+    def steady_shares(self) -> Floats:
+        """`shares` with one user taken off each decayed count, for lists that go by nothing else: the only
+        visitor of a quiet hour must not set them."""
+        with self._lock:
+            if self._steady is None:
+                self._steady = self.shares().copy()
+                self._steady[:-1] -= self._one_user[:-1, None].astype(np.float32)
+                np.maximum(self._steady, 0, out=self._steady)
+            return self._steady
 
-        Each decayed count is less one user, so that the only visitor of a quiet hour does not set the list.
-        """
+    def scores(self) -> Floats:
+        """The steady shares summed over the time scales, with the top item at 1."""
         with self._lock:
             if self._scores is None:
-                shares, lone = self.shares(), self._one_user[:-1, None].astype(np.float32)
-                total = np.maximum(shares[:-1] - lone, 0).sum(axis=0) + shares[-1]
+                total = self.steady_shares().sum(axis=0)
                 self._scores = total / (total.max(initial=0) or np.float32(1))
             return self._scores

@@ -42,8 +42,10 @@ def test_the_first_visitor_after_an_old_import_does_not_set_the_list(api):
     before = api.ids("/v1/trending")
     api.act("visitor", "glimpsed", type="impression")
     assert api.ids("/v1/trending") == before
+    api.train(algorithm="auto", time_budget=1)
     api.act("visitor", *(f"junk-{n}" for n in range(10)))
     assert api.ids("/v1/trending") == before
+    assert not [item for item in api.top("stranger") if item.startswith("junk")]
 
 
 def test_each_group_gets_its_own_unseen_items(shop):

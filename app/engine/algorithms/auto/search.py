@@ -58,4 +58,5 @@ def climb(
 
 def _clearly_better(found: np.ndarray, marks: np.ndarray, toll: float) -> bool:
     gains = found - marks
-    return bool(gains.mean() > max(gains.std() / np.sqrt(len(gains)), max(toll, 0.002) * abs(marks.mean())))
+    noise = 2 * gains.std() / np.sqrt(len(gains))  # With one standard error, every sixth idle step passes.
+    return bool(gains.mean() > max(noise, max(toll, 0.002) * abs(marks.mean())))

@@ -98,9 +98,9 @@ class Reading:
 
     def __init__(self, signals: Signals, history: History, trending: Trending) -> None:
         self.signals, self.history = signals, history
-        self.shares, self.now = trending.shares(), trending.now
         self.weights = blend.weigh(history.strengths, signals.ordered)
         self._known = signals.taste.factors.interest(history)
+        self.shares, self.now = trending.shares() if self.personal else trending.steady_shares(), trending.now
         self._sources = signals.links.arrays, history.items, self.weights, self.shares
 
     @property
