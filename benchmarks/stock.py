@@ -33,8 +33,8 @@ class Event(BaseModel):
 
 def prepare(folder: Path, data: Dataset) -> None:
     matrix = sparse.csr_matrix(data.interest).sorted_indices()
-    model = AlternatingLeastSquares(factors=64, iterations=3)  # More would change no serving cost.
     with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(factors=64, iterations=3)  # More would change no serving cost.
         model.fit(matrix, show_progress=False)
     np.savez(folder / "factors.npz", users=model.user_factors, items=model.item_factors)
     sparse.save_npz(folder / "matrix.npz", matrix, compressed=False)

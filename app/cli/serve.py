@@ -35,6 +35,7 @@ def serve(
     ] = False,
 ) -> None:
     """Migrate the database, then serve the API with the worker beside it."""
+    gc.disable()  # Importing makes no garbage, but looking for it would take a tenth of the start.
     with ExitStack() as stack:
         if workers > 1:  # Before prometheus_client is imported.
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nextpick-metrics-"))
@@ -56,6 +57,8 @@ def serve(
         # uvicorn raises the signal again once it has drained; leave by way of `stack` then.
         signal.signal(signal.SIGTERM, _exit)
         signal.signal(signal.SIGINT, _exit)
+        if workers > 1:
+            gc.enable()
         uvicorn.run(
             f"{__name__}:application",
             factory=True,
@@ -91,6 +94,7 @@ def application() -> "ASGIApp":
     app = create_app(Service(Database(settings)), PAGES)
     threadpool_limits(1)  # A request is too small to share among threads.
     gc.freeze()  # Or each full collection would walk all imported modules while requests wait.
+    gc.enable()
     log.info("Ready")
     return app
 

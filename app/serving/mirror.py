@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -43,10 +44,15 @@ class Mirror:
         self.model_problem: str | None = None
         if warm:
             warm_events()
-        self._follower, self._snapshot = self._load_histories()
+        self._catalog = Catalog()
+        with ThreadPoolExecutor(1) as beside:  # Histories load in kernels, the catalog in Python.
+            histories = beside.submit(self._load_histories)
+            with database.read() as connection:
+                self._follow_catalog(connection, read_head(connection))
+            self._follower, self._snapshot = histories.result()
         users, items, activity = self._follower.users, self._follower.items, self._follower.sink
         self.site = Site(
-            users, items, Recommender(activity, None), Catalog(), None, database.settings.catalog_only
+            users, items, Recommender(activity, None), self._catalog, None, database.settings.catalog_only
         )
         self.head = Head()
         #: When the feed was last read to its end, on the clock of `time.monotonic`.
@@ -85,16 +91,22 @@ class Mirror:
 
     def _catch_up(self, follower: Follower[Activity]) -> None:
         with self.database.read() as connection:
-            head, held = read_head(connection), self.site.catalog
-            held.grow(head.items)
+            head = read_head(connection)
+            self._catalog.grow(head.items)
             if not follower.is_at(head):
                 follower.follow(connection, head)
-            if self._catalog_revision < head.catalog:
-                held.note_attributes(catalog.attribute_kinds(connection))
-                for item, entry in catalog.changes(connection, self._catalog_revision):
-                    held.set(item, None if entry is None else entry.encode())
-                self._catalog_revision = head.catalog
+            self._follow_catalog(
+                connection, head
+            )  # Last: an entry makes an item eligible, so it needs its id.
             self.head = head
+
+    def _follow_catalog(self, connection: Connection, head: Head) -> None:
+        if self._catalog_revision < head.catalog:
+            self._catalog.grow(head.items)
+            self._catalog.note_attributes(catalog.attribute_kinds(connection))
+            for item, entry in catalog.changes(connection, self._catalog_revision):
+                self._catalog.set(item, None if entry is None else entry.encode())
+            self._catalog_revision = head.catalog
 
     def sync_model(self) -> None:
         """Returns once this process serves the live version, or has found that it can't."""

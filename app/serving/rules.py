@@ -16,7 +16,6 @@ Rule = Literal["unavailable", "disliked", "seen", "excluded", "filtered"]
 
 def apply_rules(site: Site, request: ListRequest, history: History, eligible: Mask) -> Iterator[Rule]:
     """Strikes items from `eligible` rule by rule, naming each once it is applied."""
-    size = len(eligible)
     site.keep_servable(eligible)
     yield "unavailable"
     if len(history.items):
@@ -26,12 +25,12 @@ def apply_rules(site: Site, request: ListRequest, history: History, eligible: Ma
             exclude_own(eligible, history, exclude_seen=True)
             yield "seen"
     if request.exclude:
-        eligible[known_items(site, request.exclude, size)] = False
+        eligible[known_items(site, request.exclude, len(eligible))] = False
         yield "excluded"
     if request.category:
-        eligible &= site.catalog.in_any(request.category, size)
+        site.catalog.keep_in_any(eligible, request.category)
     if request.filter:
-        eligible &= site.catalog.matching(request.filter, size)
+        site.catalog.keep_matching(eligible, request.filter)
     yield "filtered"
 
 
@@ -61,7 +60,10 @@ def boost_factors(site: Site, request: ListRequest, size: int) -> Floats | None:
         return None
     factors = np.ones(size)
     for place, boost in enumerate(request.boost):
-        factors[site.catalog.matching(boost.filter, size, f"boost[{place}].filter")] *= boost.factor
+        site.catalog.keep_matching(
+            matching := np.ones(size, np.bool_), boost.filter, f"boost[{place}].filter"
+        )
+        factors[matching] *= boost.factor
     return factors.clip(1e-9, 1e9).astype(np.float32)
 
 

@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url
 
 from app.domain.errors import InvalidError, UnavailableError
 from app.settings import PREFIX, Settings
 
 #: How long a write waits for another before the caller is told to retry.
 LOCK_SECONDS = 15
+#: Each file there is named for its revision, and revisions count up: 0001, 0002.
+_MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x6E657874
 
 
@@ -74,14 +76,20 @@ class Database:
 
     def migrate(self) -> None:
         """Safe when several processes start together."""
+        newest = max(path.name for path in _MIGRATIONS.glob("versions/*.py")).partition("_")[0]
+        with self.connect() as connection:
+            migrated = inspect(connection).has_table("alembic_version")
+            if (
+                migrated
+                and connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() == newest
+            ):
+                return  # Without importing Alembic, or waiting for a writer.
         from alembic import command
         from alembic.config import Config
         from alembic.util import CommandError
 
         config = Config()
-        config.set_main_option(
-            "script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%")
-        )
+        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
         with self.connect() as connection:
             lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
             connection.exec_driver_sql(lock)

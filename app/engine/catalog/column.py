@@ -23,8 +23,8 @@ _MASKS_KEPT = 64
 
 
 class Column:
-    """A lone number is kept in an array. Every other value is a label, and the masks of recent conditions on
-    labels are kept up to date item by item. An item with several values passes if any does. Not thread-safe.
+    """A lone number is kept in an array, and any other value in postings. The masks of recent conditions are
+    kept up to date item by item. An item with several values passes if any does. Not thread-safe.
     """
 
     def __init__(self) -> None:
@@ -33,54 +33,53 @@ class Column:
         self._masks: OrderedDict[tuple[str, Any], Mask] = OrderedDict()
 
     def set(self, item: int, old: Sequence[Scalar], new: Sequence[Scalar]) -> None:
-        (_, old_labels), (number, labels) = _split(old), _split(new)
-        if number is not None or item < len(self._numbers):
+        before, after = _labels(old), _labels(new)
+        if before == after:
+            return
+        lone = _is_lone_number(after)
+        if lone or item < len(self._numbers):
             self._numbers = with_room(self._numbers, item + 1, np.nan)
-            self._numbers[item] = np.nan if number is None else number
-        if labels != old_labels:
-            self._postings.relabel(item, old_labels, labels)
-            for test in self._masks:
-                mask = self._masks[test] = with_room(self._masks[test], item + 1)
-                mask[item] = any(_passes(label, *test) for label in labels)
+            self._numbers[item] = new[0] if lone else np.nan
+        self._postings.relabel(item, () if _is_lone_number(before) else before, () if lone else after)
+        for test in self._masks:
+            mask = self._masks[test] = with_room(self._masks[test], item + 1)
+            mask[item] = any(_passes(label, *test) for label in after)
 
-    def test(self, name: str, operand: Any, size: int) -> Mask:
-        """Which of the first `size` items pass. `name` is an operator of `Condition`."""
-        if name in ("ne", "not_in"):
-            return ~self.test("eq" if name == "ne" else "in", operand, size)
-        values = operand if name == "in" else [operand]
-        labels = [(kind_of(value), value) for value in values]
-        passing = np.zeros(size, np.bool_)
-        numbers, wanted = self._numbers[:size], [float(value) for kind, value in labels if kind == "number"]
-        if wanted:
-            ordered = name in _ORDERS
-            passing[: len(numbers)] = (
-                _ORDERS[name](numbers, wanted[0]) if ordered else np.isin(numbers, wanted)
-            )
-        if self._postings.labels():
-            mask = self._mask(name, labels[0]) if name in _ORDERS else self._mask("in", frozenset(labels))
-            passing[: len(mask)] |= mask[:size]
-        return passing
+    def narrow(self, passing: Mask, name: str, operand: Any) -> None:
+        """Strikes the items that fail. `name` is an operator of `Condition`."""
+        labels = _labels(operand if name in ("in", "not_in") else [operand])
+        test = (name, labels[0]) if name in _ORDERS else ("in", frozenset(labels))
+        mask = self._masks.pop(test, None)
+        mask = self._masks[test] = with_room(self._mask(*test) if mask is None else mask, len(passing))
+        if len(self._masks) > _MASKS_KEPT:
+            self._masks.popitem(last=False)
+        passing &= ~mask[: len(passing)] if name in ("ne", "not_in") else mask[: len(passing)]
 
     def _mask(self, name: str, operand: Any) -> Mask:
-        if (name, operand) not in self._masks:
-            labels: Any = operand if name == "in" else self._postings.labels()
-            found = [self._postings.of(label) for label in labels if _passes(label, name, operand)]
-            items = np.concatenate([np.empty(0, np.int32), *found])
-            mask = self._masks[name, operand] = np.zeros(items.max(initial=-1) + 1, np.bool_)
+        mask = np.zeros(0, np.bool_)
+        if name == "in":
+            labels: Any = operand
+            if wanted := [float(value) for kind, value in operand if kind == "number"]:
+                mask = np.isin(self._numbers, wanted)
+        else:
+            labels = [label for label in self._postings.labels() if _passes(label, name, operand)]
+            if operand[0] == "number":
+                mask = _ORDERS[name](self._numbers, float(operand[1]))
+        for items in map(self._postings.of, labels):
+            mask = with_room(mask, items.max(initial=-1) + 1)
             mask[items] = True
-            if len(self._masks) > _MASKS_KEPT:
-                self._masks.popitem(last=False)
-        self._masks.move_to_end((name, operand))
-        return self._masks[name, operand]
+        return mask
 
 
-def _split(values: Sequence[Scalar]) -> tuple[float | None, list[_Label]]:
-    if len(values) == 1 and kind_of(values[0]) == "number" and abs(float(values[0])) < 2**53:
-        return float(values[0]), []
-    return None, [(kind_of(value), value) for value in values]
+def _labels(values: Sequence[Scalar]) -> list[_Label]:
+    return [(kind_of(value), value) for value in values]
 
 
-def _passes(label: _Label, name: str, operand: Any) -> bool:
+def _is_lone_number(labels: list[_Label]) -> bool:
+    return len(labels) == 1 and labels[0][0] == "number" and abs(float(labels[0][1])) < 2**53
+
+
+def _passes(label: Any, name: str, operand: Any) -> bool:
     if name == "in":
         return label in operand
-    return label[0] == operand[0] and bool(_ORDERS[name](label[1], operand[1]))
+    return bool(label[0] == operand[0] and _ORDERS[name](label[1], operand[1]))

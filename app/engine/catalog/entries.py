@@ -87,18 +87,18 @@ class Catalog:
                 self._next_end = self._ends[self._available].min(initial=np.inf)
         return self._available[:size]
 
-    def in_any(self, categories: Sequence[str], size: int) -> Mask:
+    def keep_in_any(self, passing: Mask, categories: Sequence[str]) -> None:
         with self._lock:
-            return self._categories.test("in", categories, size)
+            self._categories.narrow(passing, "in", categories)
 
-    def matching(self, conditions: Mapping[str, Condition], size: int, field: str = "filter") -> Mask:
-        passing = np.ones(size, np.bool_)
+    def keep_matching(
+        self, passing: Mask, conditions: Mapping[str, Condition], field: str = "filter"
+    ) -> None:
         with self._lock:
             for name, condition in conditions.items():
                 for test, operand in condition.tests():
                     self._check(f"{field}.{name}", name, test, operand)
-                    passing &= self._column(name).test(test, operand, size)
-        return passing
+                    self._column(name).narrow(passing, test, operand)
 
     def _check(self, field: str, name: str, test: str, operand: Any) -> None:
         if name not in self._kinds:
@@ -128,7 +128,8 @@ class Catalog:
         size = int(others.max()) + 1
         held = np.zeros(len(others), np.float32)
         for category in categories:
-            held += self.in_any([category], size)[others]
+            self.keep_in_any(members := np.ones(size, np.bool_), [category])
+            held += members[others]
         return held / np.float32(len(categories) or 1)
 
 
