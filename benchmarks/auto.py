@@ -56,9 +56,9 @@ def _replay(bench: Bench, name: str, split: Split, target: float | None) -> Iter
     ours = quality(split, ranking=model)["capped_recall"]
     if target:
         with threadpool_limits(1, "blas"):
-            peers = {str(given): _FoldedIn.of(split.train, given) for given in [{}, *ALS_SETTINGS[:5]]}
+            peers = {str(given): _FoldedIn.of(split.train, given) for given in [{}, *ALS_SETTINGS]}
             best = max(hit_rates(split, peers).values())
-        yield Row(work, ours, best, "", "implicit ALS with fold-in, best of 6", at_least=target)
+        yield Row(work, ours, best, "", f"implicit ALS with fold-in, best of {len(peers)}", at_least=target)
     signal, best = max(hit_rates(split, single_signals(model)).items(), key=lambda pair: pair[1])
     yield Row(work, ours, best, "", f"its best single signal ({signal})", at_least=0.97)
 
