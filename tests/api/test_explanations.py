@@ -17,6 +17,7 @@ def test_removing_the_top_reason_lowers_the_score_by_its_contribution(api, algor
         top = row.explanation.because[0]
         assert top.item_id.split("-")[0] == row.item_id.split("-")[0]
         assert sum(row.explanation.signals.values()) == pytest.approx(row.score, rel=1e-3, abs=1e-4)
+        assert not row.explanation.signals.get("repeat")
         rest = [item for item in history if item != top.item_id]
         without = api.ok("POST", "/v1/recommendations", {"history": rest, "candidates": [row.item_id]})
         assert without["items"][0]["score"] < row.score

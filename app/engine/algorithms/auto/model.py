@@ -74,4 +74,6 @@ class AutoRanking(RankingModel):
             learned = self.network.lifts(reading.features(items), GROUPS)
             reordered = np.isin(items, shortlist.items) & learned.any(axis=1)
             lifts[reordered] = learned[reordered]
+        visited = reading.history.items[reading.history.visits > 0]
+        lifts[~np.isin(items, visited), NAMES.index("repeat")] = 0  # Being new to the user is no repeat.
         return lifts
