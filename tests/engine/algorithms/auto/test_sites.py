@@ -188,7 +188,9 @@ class TestOrder:
 class TestTuning:
     def test_it_damps_popularity_less_where_that_is_all_there_is_and_leaves_given_values_alone(self):
         random = np.random.default_rng(0)
-        data = Dataset.of(events_from(random.integers(1000, size=EVENTS), random.zipf(1.2, EVENTS) % ITEMS))
+        appeal = 1 / np.arange(1, ITEMS + 1)  # With short histories, the gain is well above the noise.
+        items = random.choice(ITEMS, EVENTS, p=appeal / appeal.sum())
+        data = Dataset.of(events_from(random.integers(3000, size=EVENTS), items))
         tuned = tune_ranking(data, AutoParams(alpha=7, activity_damping=1.5), Run())
         assert (tuned.alpha, tuned.activity_damping) == (7, 1.5)
         assert tuned.popularity_damping < AutoParams().popularity_damping
