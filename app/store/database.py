@@ -69,11 +69,6 @@ class Database:
             cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
             raise UnavailableError(f"The database is not available: {cause}") from error
 
-    def let_others_write(self) -> None:
-        """Between the writes of a long task: SQLite's waiting writers only look every so often."""
-        if self.is_sqlite:
-            time.sleep(0.1)
-
     def migrate(self) -> None:
         """Safe when several processes start together."""
         newest = max(path.name for path in _MIGRATIONS.glob("versions/*.py")).partition("_")[0]

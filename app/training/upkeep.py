@@ -11,6 +11,7 @@ from app.store import folders, jobs, models, rewrites, snapshots
 from app.store.database import Database, now
 from app.store.head import Head, get_state, read_head, set_state
 from app.store.scrubbing import scrub
+from app.store.turns import Turns
 
 #: A new snapshot is due when processes hold this many events beside the last: a twentieth of it, within these.
 _OVERLAY = (50_000, 2_000_000)
@@ -72,10 +73,10 @@ def _expire(database: Database) -> None:
     before = now() - (database.settings.retention_days or 0) * DAY
     with database.read() as connection:
         keys = rewrites.keys_older_than(connection, before, _KEYS_A_WRITE)
+    turns = Turns(database)
     for first in keys:
-        with database.write() as connection:
+        with turns.write(_KEYS_A_WRITE) as connection:
             rewrites.expire(connection, first, first + _KEYS_A_WRITE, before)
-        database.let_others_write()
     with database.write() as connection:
         set_state(connection, "expired_at", now())
         if keys:

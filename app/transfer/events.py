@@ -13,6 +13,7 @@ from app.store.database import Database
 from app.store.events import append_columns
 from app.store.head import get_state, set_state
 from app.store.names import ensure_keys
+from app.store.turns import Turns
 from app.transfer.columns import EVENTS
 from app.transfer.event_plan import make_plan
 from app.transfer.event_rows import EventRows
@@ -20,7 +21,6 @@ from app.transfer.options import EventOptions
 from app.transfer.reading.formats import open_table
 from app.transfer.report import Progress, RejectSink, Report, ignore
 from app.transfer.scratch import Duck, add_rows, batches, connect, few_collections, one, scratch_folder
-from app.transfer.turns import Turns
 
 #: Every batch of every import changes this state, so a plan is known to be stale when another import writes.
 _LAST_BATCH = "import_batch"

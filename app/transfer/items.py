@@ -11,13 +11,13 @@ import orjson
 from app.domain.items import Item
 from app.store import catalog, overlap
 from app.store.database import Database
+from app.store.turns import Turns
 from app.transfer.columns import ITEMS
 from app.transfer.item_rows import ItemRows
 from app.transfer.options import ItemOptions
 from app.transfer.reading.formats import open_table
 from app.transfer.report import SAMPLE_ROWS, Progress, RejectSink, Report, ignore
 from app.transfer.scratch import few_collections, scratch_folder
-from app.transfer.turns import Turns
 
 
 def import_items(
