@@ -15,6 +15,7 @@ BENCHMARKS: list[str] = [
     "auto_static",
     "transfer",
     "serving",
+    "features",
     "catalog",
     "endurance",
     "dashboard",

@@ -4,9 +4,9 @@ import csv
 import random
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-import httpx
 import numpy as np
 
 from app.domain.items import Item
@@ -14,13 +14,12 @@ from app.domain.lists import ListRequest
 from app.engine.arrays import Events
 from app.serving import lists
 from app.serving.mirror import open_site
-from app.settings import Settings
 from app.store import catalog
-from app.store.database import Database
+from benchmarks import calls
 from benchmarks.datasets import large
 from benchmarks.harness import Bench, Row
-from benchmarks.serving import race, top_ten
-from benchmarks.sites import Throughput, fill, meanwhile, nextpick, serving, wrk
+from benchmarks.load import Throughput, drawn, meanwhile, race, wrk
+from benchmarks.sites import fill, nextpick, open_database, serving, spread_over
 
 UPDATES_A_SECOND = 50
 
@@ -32,47 +31,25 @@ def run(bench: Bench) -> Iterator[Row]:
     yield from _million_items(bench, events)
 
 
-def _spread_over(events: Events, n_items: int) -> Events:
-    """Splits each item into variants of falling popularity, so that the same events cover a larger catalog."""
-    base, chance = int(events["item"].max()) + 1, np.random.default_rng(0)
-    variants = (chance.random(len(events)) ** 3 * (n_items // base + 1)).astype(np.int32)
-    spread = events.copy()
-    spread["item"] = (events["item"] + base * variants) % n_items
-    return spread
-
-
 def _filtering(bench: Bench, events: Events) -> Row:
-    n_users, n_items = int(events["user"].max()) + 1, 100_000
-    rules = (
-        """"filter": {"price": {"lte": ' .. 20 + r(80) .. '}, "stock": {"gt": 0}, "brand": {"ne": "b7"}}"""
-    )
-    plain, filtered = (
-        f""" "POST", "/v1/recommendations", nil, '{{"user_id": "u' .. r({n_users}) .. '"{more}}}' """
-        for more in ("", f", {rules}")
-    )
     with tempfile.TemporaryDirectory() as name:
-        fill(Path(name), _spread_over(events, n_items))
+        ids = fill(Path(name), spread_over(events, 100_000))
+        plain, filtered = (drawn(partial(call, ids)) for call in (calls.with_rules, calls.filtered))
         nextpick(Path(name), "train", "--algorithm", "als", "--param", "factors=64")
-        with serving(Path(name)) as server:
-
-            def restock() -> httpx.Response:
-                change = {"attributes": {"stock": random.randrange(7)}}
-                return server.client.patch(f"/v1/items/i{random.randrange(n_items)}", json=change)
-
-            with meanwhile(restock, UPDATES_A_SECOND):
-                without, with_rules = race(bench, lambda: wrk(server, plain), lambda: wrk(server, filtered))
+        with serving(Path(name)) as server, meanwhile(server, partial(calls.restock, ids), UPDATES_A_SECOND):
+            without, with_rules = race(bench, lambda: wrk(server, plain), lambda: wrk(server, filtered))
     work = f"Cost of three conditions over a plain list: 100,000 items, {UPDATES_A_SECOND} updates a second"
     return Row(work, without.per_second / with_rules.per_second, at_most=1.5)
 
 
 def _million_items(bench: Bench, events: Events) -> Iterator[Row]:
-    request, found = top_ten(int(events["user"].max()) + 1), list[Throughput]()
-    for rows in (events, _spread_over(events, 1_000_000)):
+    found = list[Throughput]()
+    for rows in (events, spread_over(events, 1_000_000)):
         with tempfile.TemporaryDirectory() as name:
-            fill(Path(name), rows, listed=False)
+            plain = drawn(partial(calls.top_ten, fill(Path(name), rows, listed=False)))
             nextpick(Path(name), "train", "--algorithm", "als", "--param", "factors=64")
             with serving(Path(name)) as server:
-                found += race(bench, lambda server=server: wrk(server, request))  # type: ignore[misc]
+                found += race(bench, partial(wrk, server, plain))
     yield Row("Top-10 from a million items, exact", found[1].per_second, unit="a second")
     yield Row("The same, p99 over that of Large", found[1].p99_ms / found[0].p99_ms, at_most=10)
 
@@ -98,7 +75,7 @@ def _new_films(folder: Path) -> Iterator[Row]:
             csv.writer(file).writerows([header, *(row for row in ratings if row[1] not in hidden)])
         nextpick(Path(name), "import", "events", "events.csv")
         nextpick(Path(name), "train", "--algorithm", "als")
-        database = Database.open(Settings(_env_file=None, data_dir=Path(name), database_url=None))
+        database = open_database(Path(name))
         with database.write() as connection:
             catalog.put(connection, films)
         site = open_site(database)
@@ -111,10 +88,10 @@ def _new_films(folder: Path) -> Iterator[Row]:
         return float(np.mean([len(one & other) / len(one | other) for one, other in pairs]))
 
     ours = {film: like(film) for film in hidden}
-    drawn = {film: chance.sample(list(audiences), 10) for film in sorted(hidden)}
+    at_random = {film: chance.sample(list(audiences), 10) for film in sorted(hidden)}
     for what, sets in (("genres", genres_of), ("viewers", audiences)):
         work = f"Films with no events: Jaccard overlap of {what} with their similar items"
-        yield Row(work, overlap(sets, ours), overlap(sets, drawn), peer_name="random films")
+        yield Row(work, overlap(sets, ours), overlap(sets, at_random), peer_name="random films")
     shown = {other for film in known if film not in hidden for other in like(film)}
     yield Row(
         "Share of them that appear in a well-known film's ten similar items",

@@ -4,38 +4,37 @@ import random
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 
-import httpx
 import numpy as np
-import psutil
 
 from app.engine.arrays import events_from
+from benchmarks import calls
 from benchmarks.datasets import large
 from benchmarks.harness import Bench, Row
-from benchmarks.serving import one_event, race, top_ten
-from benchmarks.sites import Running, Throughput, fill, meanwhile, nextpick, serving, wrk
+from benchmarks.load import Call, Throughput, drawn, meanwhile, race, wrk
+from benchmarks.sites import Ids, Running, fill, nextpick, serving
 
 MINUTES = 10
 
 
 def run(bench: Bench) -> Iterator[Row]:
     events = large(bench.scale)
-    n_users, n_items = int(events["user"].max()) + 1, int(events["item"].max()) + 1
-    giant = events_from(n_users, events["item"][-1_000_000:], events["time"][-1_000_000:])
-    plain = top_ten(n_users)
+    ids = Ids.of(events)
+    giant = events_from(ids.n_users, events["item"][-1_000_000:], events["time"][-1_000_000:])
+    plain, giant_id = drawn(partial(calls.top_ten, ids)), ids.user(ids.n_users)
+    post = Call("POST", "/v1/events", {"user_id": giant_id, "item_id": ids.item()})
+    as_giant = cycle([post, Call("GET", f"/v1/users/{giant_id}/recommendations")])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         fill(folder, np.concatenate([events, giant]))
         nextpick(folder, "train", "--algorithm", "als")
         with serving(folder) as server:
 
-            def as_giant() -> httpx.Response:
-                server.client.post("/v1/events", json={"user_id": f"u{n_users}", "item_id": "i1"})
-                return server.client.get(f"/v1/users/u{n_users}/recommendations")
-
             def beside_giant() -> Throughput:
-                with meanwhile(as_giant, 10):
+                with meanwhile(server, partial(next, as_giant), 20):
                     return wrk(server, plain)
 
             idle, beside = race(bench, lambda: wrk(server, plain), beside_giant)
@@ -48,7 +47,7 @@ def run(bench: Bench) -> Iterator[Row]:
                     unit="s",
                     at_most=0.25,
                 )
-            yield from _mixed_load(server, n_users, n_items, round(MINUTES * min(1, bench.scale * 2)))
+            yield from _mixed_load(server, ids, round(MINUTES * min(1, bench.scale * 2)))
 
 
 def _spreading(writer: Running, reader: Running) -> float:
@@ -63,22 +62,16 @@ def _spreading(writer: Running, reader: Running) -> float:
     return longest
 
 
-def _mixed_load(server: Running, n_users: int, n_items: int, minutes: int) -> Iterator[Row]:
-    item = f'"/v1/items/i" .. r({n_items})'
-    kinds = [
-        *[top_ten(n_users)] * 6,
-        top_ten(n_users, '"?category=c" .. r(20) .. "&details=true"'),
-        f'"GET", {item} .. "/similar"',
-        one_event(n_users, n_items),
-        one_event(n_users, n_items),
-    ] * 5 + [f""" "PATCH", {item}, nil, '{{"attributes": {{"stock": ' .. r(7) .. '}}}}' """]
-    choices = ", ".join(f"function() return {kind} end" for kind in kinds)
+def _mixed_load(server: Running, ids: Ids, minutes: int) -> Iterator[Row]:
+    kinds = (calls.top_ten, calls.in_category, calls.similar_items, calls.one_event, calls.restock)
+    mixed = drawn(lambda: random.choices(kinds, (30, 5, 5, 10, 1))[0](ids))
     megabytes, rates = [], []
     for minute in range(minutes):
         if minute % 3 == 1:
             server.client.post("/v1/admin/retrain")
-        rates.append(wrk(server, f"({{{choices}}})[1 + r({len(kinds)})]()", seconds=60).per_second)
-        megabytes.append(sum(part.anonymous for part in psutil.Process(server.pid).memory_maps()) / 1e6)
+        rates.append(wrk(server, mixed, seconds=60).per_second)
+        megabytes.append(server.own_megabytes())
     yield Row(f"Mixed load with retrains, {minutes} minutes", float(np.mean(rates)), unit="a second")
     for label, figures in (("first", megabytes[: minutes // 2]), ("second", megabytes[minutes // 2 :])):
-        yield Row(f"The same, the process's highest own memory in the {label} half", max(figures), unit="MB")
+        work = f"The same, the process's highest own memory in the {label} half"
+        yield Row(work, max(figures), unit="MB", at_most=250)

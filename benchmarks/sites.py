@@ -1,21 +1,21 @@
-"""Real servers on loopback, and wrk against them."""
+"""Generated sites, and real servers for them on loopback."""
 
 import os
-import re
 import socket
 import subprocess
 import sys
-import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from random import randrange
+from typing import Any
+from uuid import NAMESPACE_OID, uuid5
 
 import httpx
 import numpy as np
+import psutil
 
 from app.domain.items import Item
 from app.engine.arrays import NO_TIME, Events
@@ -29,40 +29,68 @@ CATEGORIES = 20
 _BATCH = 200_000
 
 
-def fill(folder: Path, rows: Events, n_items: int = 0, listed: bool = True) -> None:
-    """Stores events with the ids `u0`, `i0` and so on, and a catalog with categories, prices and stock."""
-    database = Database.open(Settings(_env_file=None, data_dir=folder, database_url=None))
-    n_items = max(n_items, int(rows["item"].max()) + 1)
-    with database.write() as connection:
-        ensure_keys(connection, tables.users, (f"u{user}" for user in range(int(rows["user"].max()) + 1)))
-        ensure_keys(connection, tables.items, (f"i{item}" for item in range(n_items)))
+@dataclass(frozen=True)
+class Ids:
+    """The ids of a site's users and items: `u0` and `i0` and so on, or UUIDs."""
+
+    n_users: int
+    n_items: int
+    uuids: bool = False
+
+    @staticmethod
+    def of(rows: Events, uuids: bool = False) -> "Ids":
+        return Ids(int(rows["user"].max()) + 1, int(rows["item"].max()) + 1, uuids)
+
+    def user(self, index: int | None = None) -> str:
+        """A random one, unless an index is given."""
+        return self._id("u", randrange(self.n_users) if index is None else index)
+
+    def item(self, index: int | None = None) -> str:
+        return self._id("i", randrange(self.n_items) if index is None else index)
+
+    def _id(self, kind: str, index: int) -> str:
+        return str(uuid5(NAMESPACE_OID, f"{kind}{index}")) if self.uuids else f"{kind}{index}"
+
+
+def fill(folder: Path, rows: Events, n_items: int = 0, listed: bool = True, uuids: bool = False) -> Ids:
+    """Stores events, and a catalog with categories, prices and stock."""
+    ids = Ids.of(rows, uuids)
+    ids = replace(ids, n_items=max(n_items, ids.n_items))
+    with closing(open_database(folder)) as database, database.write() as connection:
+        ensure_keys(connection, tables.users, map(ids.user, range(ids.n_users)))
+        ensure_keys(connection, tables.items, map(ids.item, range(ids.n_items)))
         for batch in np.array_split(rows[np.argsort(rows["user"], kind="stable")], len(rows) // _BATCH + 1):
-            events.append_rows(
-                connection,
-                [
-                    (
-                        user,
-                        item,
-                        kind,
-                        None if at == NO_TIME else at,
-                        None if rating != rating else rating,
-                        1,
-                        None,
-                        None,
-                    )
-                    for at, user, item, kind, rating, _ in batch.tolist()
-                ],
-            )
+            keys = [batch[name] for name in ("user", "item", "type")]
+            times = np.ma.masked_equal(batch["time"], NO_TIME)
+            columns = [*keys, times, np.ma.masked_invalid(batch["rating"]), batch["quantity"]]
+            nothing = [None] * len(batch)
+            events.append_columns(connection, [*(column.tolist() for column in columns), nothing, nothing])
         if listed:
-            catalog.put(connection, [_item(item) for item in range(n_items)])
-    database.close()
+            catalog.put(connection, [Item(**entry(ids, item)) for item in range(ids.n_items)])
+    return ids
 
 
-def _item(number: int) -> Item:
-    mixed = number * 2654435761 % 2**32
-    attributes = {"price": mixed % 100, "stock": mixed % 7, "brand": f"b{mixed % 301}"}
-    title, categories = f"Thing {mixed % 997} of kind {mixed % 89}", [f"c{mixed // 7 % CATEGORIES}"]
-    return Item(item_id=f"i{number}", title=title, categories=categories, attributes=attributes)
+def spread_over(rows: Events, n_items: int) -> Events:
+    """Splits each item into variants of falling popularity, so that the same events cover a larger catalog."""
+    base, chance = int(rows["item"].max()) + 1, np.random.default_rng(0)
+    variants = (chance.random(len(rows)) ** 3 * (n_items // base + 1)).astype(np.int32)
+    spread = rows.copy()
+    spread["item"] = (rows["item"] + base * variants) % n_items
+    return spread
+
+
+def open_database(folder: Path) -> Database:
+    return Database.open(Settings(_env_file=None, data_dir=folder, database_url=None))
+
+
+def entry(ids: Ids, item: int) -> dict[str, Any]:
+    mixed = item * 2654435761 % 2**32
+    return {
+        "item_id": ids.item(item),
+        "title": f"Thing {mixed % 997} of kind {mixed % 89}",
+        "categories": [f"c{mixed // 7 % CATEGORIES}"],
+        "attributes": {"price": mixed % 100, "stock": mixed % 7, "brand": f"b{mixed % 301}"},
+    }
 
 
 def environment(folder: Path) -> dict[str, str]:
@@ -83,8 +111,20 @@ def nextpick(folder: Path, *arguments: str) -> str:
 @dataclass(frozen=True)
 class Running:
     client: httpx.Client
-    pid: int
+    process: psutil.Process
     ready_seconds: float
+
+    def cpu_seconds(self) -> float:
+        return sum(self.process.cpu_times()[:2])
+
+    def own_megabytes(self) -> float:
+        """What the process shares with no other: all but its mapped files."""
+        return sum(part.anonymous for part in self.process.memory_maps()) / 1e6
+
+    def wait_until_idle(self) -> None:
+        """Requests that a load left waiting must not run into the next."""
+        while self.process.cpu_percent(0.1) > 60:
+            pass
 
 
 @contextmanager
@@ -104,7 +144,7 @@ def _running(folder: Path, arguments: Sequence[str], cwd: Path | None) -> Iterat
                     client.get("/health/ready").raise_for_status()
                     break
                 time.sleep(0.02)
-            yield Running(client, process.pid, time.perf_counter() - started)
+            yield Running(client, psutil.Process(process.pid), time.perf_counter() - started)
         finally:
             process.terminate()
 
@@ -120,52 +160,3 @@ def stock_serving(folder: Path) -> Iterator[Running]:
     options = ["--factory", "--no-access-log", "--no-server-header", "--no-proxy-headers"]
     with _running(folder, ["uvicorn", "benchmarks.stock:application", *options], None) as running:
         yield running
-
-
-@dataclass(frozen=True)
-class Throughput:
-    per_second: float
-    p99_ms: float
-
-
-def wrk(server: Running, request: str, connections: int = 16, seconds: int = 4) -> Throughput:
-    """`request` is a Lua expression for the method, path, headers and body, in which `r(n)` is random."""
-    script = f"""
-        wrk.headers["Authorization"] = "Bearer {KEY}"
-        wrk.headers["Content-Type"] = "application/json"
-        math.randomseed({time.time_ns() % 2**31})
-        function r(n) return math.random(0, n - 1) end
-        function request() return wrk.format({request}) end
-        function done(summary, latency)
-            local failed = summary.errors.status + summary.errors.timeout + summary.errors.read
-            print("result", summary.requests * 1e6 / summary.duration, latency:percentile(99) / 1e3, failed)
-        end"""
-    with tempfile.NamedTemporaryFile("w", suffix=".lua") as file:
-        file.write(script)
-        file.flush()
-        options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", file.name]
-        output = subprocess.check_output(["wrk", *options, str(server.client.base_url)], text=True)
-    per_second, p99_ms, failed = map(float, re.findall(r"^result\s+(\S+)\s+(\S+)\s+(\S+)", output, re.M)[0])
-    if failed:
-        raise RuntimeError(f"{failed:.0f} requests failed:\n{output}")
-    return Throughput(per_second, p99_ms)
-
-
-@contextmanager
-def meanwhile(send: Callable[[], httpx.Response], per_second: float) -> Iterator[None]:
-    """Background requests at a steady rate."""
-    stopped = threading.Event()
-
-    def repeat() -> None:
-        due = time.monotonic()
-        while not stopped.wait(max(0, due - time.monotonic())):
-            send().raise_for_status()
-            due += 1 / per_second
-
-    with ThreadPoolExecutor(1) as pool:
-        sending = pool.submit(repeat)
-        try:
-            yield
-        finally:
-            stopped.set()
-        sending.result()

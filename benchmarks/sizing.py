@@ -5,19 +5,17 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from resource import RUSAGE_CHILDREN
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import psutil
-
-from app.settings import Settings
 from app.store import jobs, rewrites, snapshots
-from app.store.database import Database
 from app.training import upkeep
+from benchmarks import calls
 from benchmarks.harness import Bench, Row, in_child, peak_gigabytes
-from benchmarks.sites import nextpick, serving, wrk
+from benchmarks.load import drawn, wrk
+from benchmarks.sites import Ids, nextpick, open_database, serving
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -43,16 +41,12 @@ def write_file(folder: Path, scale: float) -> tuple[int, int]:
     return len(events), int(events["user"].max()) + 1
 
 
-def _opened(folder: Path) -> closing[Database]:
-    return closing(Database.open(Settings(_env_file=None, data_dir=folder, database_url=None)))
-
-
 def _import(folder: Path) -> None:
     nextpick(folder, "import", "events", "events.csv")
 
 
 def _load(folder: Path) -> None:
-    with _opened(folder) as database:
+    with closing(open_database(folder)) as database:
         snapshots.save(database, *snapshots.current(database))
 
 
@@ -61,7 +55,7 @@ def _train(folder: Path) -> None:
 
 
 def _erase(folder: Path) -> None:
-    with _opened(folder) as database:
+    with closing(open_database(folder)) as database:
         with database.write() as connection:
             rewrites.erase(connection, "u0")
             jobs.enqueue(connection, "upkeep", "schedule", {})
@@ -92,22 +86,16 @@ def _timed(stage: str, folder: Path) -> tuple[float, float, float]:
 
 
 def served(folder: Path, n_users: int) -> Iterator[Row]:
-    request = f'"GET", "/v1/users/u" .. r({n_users}) .. "/recommendations"'
+    lists = drawn(partial(calls.top_ten, Ids(n_users, 0)))
     with serving(folder, "--no-worker") as server:
-        process = psutil.Process(server.pid)
         yield Row("`serve` ready: time", server.ready_seconds, unit="s")
-        yield Row("The same, CPU", sum(process.cpu_times()[:2]), unit="s")
-        wrk(server, request)
-        before, load = sum(process.cpu_times()[:2]), wrk(server, request, seconds=10)
+        yield Row("The same, CPU", server.cpu_seconds(), unit="s")
+        wrk(server, lists)
+        load = wrk(server, lists, seconds=10)
         yield Row("Top-10 over HTTP", load.per_second, unit="a second")
-        yield Row(
-            "The same, CPU a request",
-            (sum(process.cpu_times()[:2]) - before) * 1e5 / load.per_second,
-            unit="µs",
-        )
-        maps: list[Any] = process.memory_maps()
-        yield Row("API process: its own memory", sum(part.anonymous for part in maps) / 1e9, unit="GB")
-        status = Path(f"/proc/{server.pid}/status").read_text()
+        yield Row("The same, CPU a request", load.cpu_microseconds, unit="µs")
+        yield Row("API process: its own memory", server.own_megabytes() / 1000, unit="GB")
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
         yield Row(
             "The same, peak with mapped files",
             int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9,
