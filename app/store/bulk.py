@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Column, Connection, Table
 
 _Value = TypeVar("_Value")
 
@@ -14,6 +14,26 @@ _ROWS_A_STATEMENT = 100
 
 def chunks(values: Sequence[_Value], size: int = _VALUES_A_STATEMENT) -> Iterator[Sequence[_Value]]:
     return (values[first : first + size] for first in range(0, len(values), size))
+
+
+def look_up(connection: Connection, wanted: Sequence[Column[Any]], **given: Sequence[Any]) -> list[Any]:
+    """Rows of the `wanted` columns, for each row of the `given` columns of that table. Those need an index."""
+    table, columns = wanted[0].table, list(given.values())
+    places = [f"column{n}" for n in range(1, len(given) + 1)]
+    same = " AND ".join(f"{name} = {place}" for name, place in zip(given, places, strict=True))
+    # To SQLite, CROSS JOIN means that the left side leads.
+    query = f"SELECT {', '.join(column.name for column in wanted)} FROM {{}} CROSS JOIN {table} WHERE {same}"
+    if connection.dialect.name == "sqlite":
+        driver: Any = connection.connection.driver_connection
+        return [
+            row
+            for marks, batch in _in_statements(columns)
+            for values in batch
+            for row in driver.execute(query.format(f"({marks})"), values).fetchall()
+        ]
+    arrays = ", ".join(f"%b::{table.c[name].type}[]" for name in given)
+    source = f"unnest({arrays}) AS given ({', '.join(places)})"
+    return list(map(tuple, connection.exec_driver_sql(query.format(source), tuple(map(list, columns)))))
 
 
 def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -32,7 +52,8 @@ def insert_columns(connection: Connection, table: Table, columns: Sequence[Seque
     }
     target = f"{table.name} ({', '.join(sent)})"
     if connection.dialect.name == "sqlite":
-        _insert_together(connection, target, list(sent.values()))
+        for marks, batch in _in_statements(list(sent.values())):
+            connection.exec_driver_sql(f"INSERT INTO {target} {marks}", batch)
         return
     driver: Any = connection.connection.driver_connection
     with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
@@ -40,8 +61,8 @@ def insert_columns(connection: Connection, table: Table, columns: Sequence[Seque
             copy.write_row(row)
 
 
-def _insert_together(connection: Connection, target: str, columns: Sequence[Sequence[Any]]) -> None:
-    """Many rows to a statement, which takes half the time, and the remainder one by one."""
+def _in_statements(columns: Sequence[Sequence[Any]]) -> Iterator[tuple[str, list[tuple[Any, ...]]]]:
+    """A VALUES clause of many rows, which halves SQLite's time, with each filling of it; then the remainder."""
     width, size = len(columns), len(columns[0])
     values: list[Any] = [None] * (width * size)
     for place, column in enumerate(columns):
@@ -49,5 +70,5 @@ def _insert_together(connection: Connection, target: str, columns: Sequence[Sequ
     whole = width * (size - size % _ROWS_A_STATEMENT)
     for part, rows in ((values[:whole], _ROWS_A_STATEMENT), (values[whole:], 1)):
         if part:
-            statement = f"INSERT INTO {target} VALUES " + ", ".join([f"({', '.join('?' * width)})"] * rows)
-            connection.exec_driver_sql(statement, list(map(tuple, chunks(part, rows * width))))
+            marks = ", ".join([f"({', '.join('?' * width)})"] * rows)
+            yield f"VALUES {marks}", list(map(tuple, chunks(part, rows * width)))

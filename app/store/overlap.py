@@ -6,7 +6,8 @@ from typing import Any
 from sqlalchemy import Connection, delete, or_, select
 
 from app.store import tables
-from app.store.bulk import chunks
+from app.store.bulk import chunks, look_up
+from app.store.names import find_keys
 from app.store.rewrites import mark_rewritten
 
 _events = tables.events.c
@@ -39,12 +40,7 @@ def remove_events(connection: Connection, keys: Sequence[int]) -> int:
 
 def entries_of(connection: Connection, item_ids: Sequence[str]) -> dict[str, bytes]:
     """The JSON of those that have a catalog entry."""
-    catalog, items = tables.catalog.c, tables.items.c
-    statement = select(items.id, catalog.entry).where(
-        items.key == catalog.item_key, catalog.entry.is_not(None)
-    )
-    return {
-        name: entry.encode()
-        for chunk in chunks(item_ids)
-        for name, entry in connection.execute(statement.where(items.id.in_(chunk)))
-    }
+    keys = find_keys(connection, tables.items, item_ids)
+    catalog = tables.catalog.c
+    entries = dict(look_up(connection, (catalog.item_key, catalog.entry), item_key=list(keys.values())))
+    return {name: entry.encode() for name, key in keys.items() if (entry := entries.get(key))}
