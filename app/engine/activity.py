@@ -12,7 +12,6 @@ from app.engine.strengths import History, Meaning, RatingCounts
 from app.engine.trending import Trending
 
 _NO_EVENTS = np.empty(0, EVENT)
-_USERS_A_PASS = 20_000
 _EVENTS_A_PART = 50_000
 
 
@@ -98,7 +97,6 @@ class Activity:
 
     def _recount(self) -> None:
         trending = Trending(self.log.n_items)
-        for first in range(0, self.log.n_users, _USERS_A_PASS):
-            users = np.arange(first, min(first + _USERS_A_PASS, self.log.n_users), dtype=np.int32)
-            trending.update(self.meaning.pairs(self.log.of_users(users)))
+        for events in self.all_events():
+            trending.update(self.meaning.pairs(events))
         self.trending = trending

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from app.engine.arrays import DAY, HOUR, NO_TIME, Floats, Mask, with_room
-from app.engine.kernels import events as kernels
+from app.engine.kernels import trends as kernels
 from app.engine.strengths import Pairs
 
 HALF_LIVES = np.array([HOUR, DAY, 7 * DAY, 60 * DAY], np.int64)
@@ -26,8 +26,10 @@ class Trending:
         self._n_items = n_items
         self._origin = NO_TIME  # The time at which a pair counts as exactly 1 in `_decayed`.
         self._decayed = np.zeros((len(HALF_LIVES) + 1, n_items))
-        self._known_to = np.zeros(n_items, np.int32)
-        self._lock = threading.RLock()
+        self._totals = np.zeros(len(self._decayed))
+        #: The number of users with any event on each item, and whether there is one.
+        self._known_to, self._known = np.zeros(n_items, np.int32), np.zeros(n_items, np.bool_)
+        self._lock = threading.Lock()
         self._forget_views()
 
     def _forget_views(self) -> None:
@@ -39,7 +41,10 @@ class Trending:
         with self._lock:
             if n_items > self._n_items:
                 self._decayed = with_room(self._decayed, n_items)
-                self._known_to = with_room(self._known_to, n_items)
+                self._known_to, self._known = (
+                    with_room(self._known_to, n_items),
+                    with_room(self._known, n_items),
+                )
                 self._n_items = n_items
                 self._forget_views()
 
@@ -49,30 +54,26 @@ class Trending:
                 self._tally(removed, -1)
             self.now = max(self.now, int(added.times.max(initial=NO_TIME, where=added.visits > 0)))
             if self.now - self._origin > 8 * HALF_LIVES[0]:
-                self._decayed[:-1] *= np.exp2((self._origin - self.now) / HALF_LIVES)[:, None]
-                self._origin = self.now
+                self._decayed *= self._to_now()[:, None]
+                self._totals, self._origin = self._decayed.sum(axis=1), self.now
             self._tally(added, 1)
             self._forget_views()
 
     def _tally(self, pairs: Pairs, sign: int) -> None:
         kernels.tally(
             pairs.items, pairs.strengths, pairs.times, sign, self._origin, HALF_LIVES, self._decayed,
-            self._known_to,
+            self._totals, self._known_to, self._known,
         )  # fmt: skip
 
     def has_events(self) -> Mask:
         with self._lock:
-            return self._known_to[: self._n_items] > 0
+            return self._known[: self._n_items].copy()
 
     def shares(self) -> Floats:
         """(time scales, items): each item's count over the scale's total plus `PRIOR_PAIRS`."""
         with self._lock:
             if self._shares is None:
-                decayed = self._decayed[:, : self._n_items]
-                to_now = np.append(np.exp2((self._origin - self.now) / HALF_LIVES), 1)
-                self._one_user = 1 / (to_now * decayed.sum(axis=1) + PRIOR_PAIRS)
-                factors = (to_now * self._one_user).astype(np.float32)
-                self._shares = np.multiply(decayed, factors[:, None], dtype=np.float32)
+                self._shares = self._summed_into(len(self._decayed), steady=False)
             return self._shares
 
     def steady_shares(self) -> Floats:
@@ -80,15 +81,22 @@ class Trending:
         visitor of a quiet hour must not set them."""
         with self._lock:
             if self._steady is None:
-                self._steady = self.shares().copy()
-                self._steady[:-1] -= self._one_user[:-1, None].astype(np.float32)
-                np.maximum(self._steady, 0, out=self._steady)
+                self._steady = self._summed_into(len(self._decayed), steady=True)
             return self._steady
 
     def scores(self) -> Floats:
         """The steady shares summed over the time scales, with the top item at 1."""
         with self._lock:
             if self._scores is None:
-                total = self.steady_shares().sum(axis=0)
-                self._scores = total / (total.max(initial=0) or np.float32(1))
+                (self._scores,) = self._summed_into(1, steady=True)
+                self._scores /= self._scores.max(initial=0) or np.float32(1)
             return self._scores
+
+    def _summed_into(self, n_rows: int, steady: bool) -> Floats:
+        to_now, rows = self._to_now(), np.zeros((n_rows, self._n_items), np.float32)
+        one_user = 1 / (to_now * self._totals + PRIOR_PAIRS)
+        kernels.add_shares(self._decayed, to_now * one_user, np.append(one_user[:-1] * steady, 0), rows)
+        return rows
+
+    def _to_now(self) -> np.ndarray:
+        return np.append(np.exp2((self._origin - self.now) / HALF_LIVES), 1)

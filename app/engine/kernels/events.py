@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.engine.arrays import NO_TIME, Events, Floats, Indexes, Mask, Offsets, Times
+from app.engine.arrays import Events, Floats, Indexes, Mask, Offsets, Times
 from app.engine.kernels.jit import kernel
 
 #: What a type does beside carrying a weight.
@@ -152,26 +152,3 @@ def summarise(
         users[:count], items[:count], strengths[:count], ratings[:count],
         times[:count], visits[:count], seen[:count], disliked[:count],
     )  # fmt: skip
-
-
-@kernel
-def tally(
-    items: Indexes, strengths: Floats, times: Times, sign: int, origin: int, half_lives: Times,
-    decayed: np.ndarray, known_to: Indexes,
-) -> None:  # fmt: skip
-    """Adds pairs to the counts of `Trending`, or takes them out. `half_lives` rise; `decayed` has a row
-    for each, then one without decay."""
-    for pair in range(len(items)):
-        item = items[pair]
-        known_to[item] += sign
-        if strengths[pair] <= 0:
-            continue
-        decayed[-1, item] += sign
-        if decayed[-1, item] == 0:  # Leave no rounding residue behind the last user.
-            decayed[:, item] = 0
-        elif times[pair] != NO_TIME:
-            for scale in range(len(half_lives) - 1, -1, -1):
-                exponent = (times[pair] - origin) / half_lives[scale]
-                if exponent < -60:
-                    break
-                decayed[scale, item] = max(0.0, decayed[scale, item] + sign * np.exp2(exponent))
