@@ -24,33 +24,33 @@ log = logging.getLogger(__name__)
 #: Spark itself would wait for ever for a free executor.
 EXECUTOR_WAIT_SECONDS = 600
 _CAUSE = re.compile(r"[\w.]+(?:Error|Exception): .+")
+_OPTIONS = {
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.log.level": "WARN",
+    "spark.driver.maxResultSize": "0",
+    # Java's usual stack overflows on the lineage of 20 of MLlib's iterations.
+    "spark.driver.defaultJavaOptions": "-Xss16m",
+    "spark.executor.defaultJavaOptions": "-Xss16m",
+}
+#: Even with no executor elsewhere, Spark would open its ports, which ask for no key, to the network.
+_LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 
 
 @contextmanager
 def connected(settings: Settings) -> Iterator[SparkContext]:
     """Everything else, such as memory, is read from Spark's own `spark-defaults.conf`."""
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    options = {
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.log.level": "WARN",
-        "spark.driver.maxResultSize": "0",
-        # Java's usual stack overflows on the lineage of 20 of MLlib's iterations.
-        "spark.driver.defaultJavaOptions": "-Xss16m",
-        "spark.executor.defaultJavaOptions": "-Xss16m",
-    }
-    conf = (
-        SparkConf().setMaster(str(settings.spark_master)).setAppName("nextpick").setAll(list(options.items()))
-    )
-    on_interrupt = signal.getsignal(signal.SIGINT)
+    master, on_interrupt = str(settings.spark_master), signal.getsignal(signal.SIGINT)
+    options = _OPTIONS | (_LOOPBACK if master.startswith("local") else {})
     try:
-        with SparkContext(conf=conf) as context:
-            signal.signal(
-                signal.SIGINT, on_interrupt
-            )  # PySpark's own would fail a job that is being given back.
+        with SparkContext(master, "nextpick", conf=SparkConf().setAll(list(options.items()))) as context:
+            # PySpark's own handler would fail a job that is being given back.
+            signal.signal(signal.SIGINT, on_interrupt)
+            if settings.spark_checkpoints:
+                _checkpoint_in(context, settings.spark_checkpoints)
             _await_executor(context)
-            with _checkpoints(context, settings.spark_checkpoints):
-                yield context
+            yield context
     except (Py4JError, PySparkException, ConnectionError) as error:
         log.error("Spark failed: %s", error)
         cause = (_CAUSE.findall(str(error)) or [str(error)])[-1]
@@ -78,12 +78,12 @@ def _await_executor(context: SparkContext) -> None:
         late.cancel()
 
 
-@contextmanager
-def _checkpoints(context: SparkContext, folder: str | None) -> Iterator[None]:
-    """Spark makes a folder of its own in `folder` for each job, and would leave it there."""
-    if folder:
-        context.setCheckpointDir(folder)
-    yield
-    if folder and context._jvm:
-        own = context._jvm.org.apache.hadoop.fs.Path(context.getCheckpointDir())
-        own.getFileSystem(context._jsc.hadoopConfiguration()).delete(own, True)
+def _checkpoint_in(context: SparkContext, folder: str) -> None:
+    """Spark makes a folder of its own in `folder` for each job, and would leave it there.
+
+    Only the JVM can remove it however the job ends: a cancelled job's Python process is killed.
+    """
+    context.setCheckpointDir(folder)
+    assert context._jvm
+    own = context._jvm.org.apache.hadoop.fs.Path(context.getCheckpointDir())
+    own.getFileSystem(context._jsc.hadoopConfiguration()).deleteOnExit(own)

@@ -14,7 +14,8 @@ from app.engine.arrays import Floats, Indexes
 from app.engine.solvers.climbing import BAND, Climb, HalfRound, Step, bands
 from app.engine.solvers.logistic import Sampler, block_gradient
 from app.engine.solvers.margins import ITEMS, USERS, Margins
-from app.training.spark.spread import Cells, groups
+from app.training.spark.reading import groups
+from app.training.spark.spread import Cells
 
 #: Where each stretch of the users starts, with the end of the last; and the same for the items.
 _Edges = tuple[np.ndarray, np.ndarray]

@@ -1,35 +1,29 @@
-"""The events, spread over the executors, each of which reads its share from the database."""
+"""The events, spread over the executors, and the figures that training takes from them."""
 
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
-from operator import add, itemgetter
-from pathlib import Path
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 from pyspark import RDD, SparkContext, StorageLevel
 from scipy import sparse
 
-from app.engine.arrays import EVENT, NO_TIME, Events, Indexes, Mask
+from app.engine.arrays import NO_TIME, Events, Indexes, Mask
 from app.engine.dataset import Dataset
 from app.engine.evaluation.splits import Split
 from app.engine.event_log import EventLog
 from app.engine.solvers.margins import ITEMS, USERS, Margins
 from app.engine.strengths import Meaning, RatingCounts
-from app.settings import Settings
-from app.store import events, snapshots, tables
+from app.store import snapshots, tables
 from app.store.database import Database
 from app.store.head import Head, read_head
 from app.store.names import ids_from
+from app.training.spark.reading import Histories, read_histories
 
-EVENTS_A_PARTITION = 2_000_000
 #: The gate judges on the whole histories of users who have about this many events together.
 SAMPLE_EVENTS = 2_000_000
-_EVENTS_A_READ = 50_000
 
 
 class Part(NamedTuple):
@@ -59,25 +53,14 @@ class Spread:
 
     @staticmethod
     def read(context: SparkContext, database: Database) -> "Spread":
-        """Executors read ranges of keys, which lie together on disk, and then trade users."""
         with database.read() as connection:
             head = read_head(connection)
             types = tuple(ids_from(connection, tables.types, 0, head.types))
-        count = max(context.defaultParallelism, -(-head.events // EVENTS_A_PARTITION))
-        ranges = list(pairwise(np.linspace(0, head.events, count + 1).astype(int).tolist()))
-        url = database.engine.url.render_as_string(hide_password=False)
-        logs = (
-            context.parallelize(ranges, count)
-            .flatMap(partial(_read, url, head, count))
-            .partitionBy(count, int)
-            .mapPartitionsWithIndex(partial(_gather, head, count))
-            .persist(StorageLevel.MEMORY_AND_DISK)
-        )
-        sizes, newest, ratings = logs.map(_summary).treeReduce(_merged)
+        logs = read_histories(context, database, head).persist(StorageLevel.MEMORY_AND_DISK)
+        n_events, newest, ratings = logs.map(_summary).treeReduce(_merged)
         meaning = snapshots.Snapshot(types=types).meaning(database.settings).with_scale_of(ratings)
-        return Spread(
-            logs.map(lambda held: Part(held[0], Dataset(held[1], meaning))), head, meaning, sizes, newest
-        )
+        parts = logs.map(lambda held: Part(held.users, Dataset(held.log, meaning)))
+        return Spread(parts, head, meaning, n_events, newest)
 
     def sample(self) -> Dataset:
         """All that the driver ever holds of the events."""
@@ -108,43 +91,11 @@ class Spread:
         return counts.treeReduce(add).astype(np.int32)
 
 
-def _read(
-    url: str, head: Head, count: int, keys: tuple[int, int]
-) -> Iterator[tuple[int, tuple[int, Events]]]:
-    """Of the settings, only the database's URL leaves the driver."""
-    settings = Settings(_env_file=None, database_url=url, data_dir=Path(tempfile.gettempdir()))
-    pieces = [np.empty(0, EVENT)]
-    with closing(Database(settings)) as database, database.read() as connection:
-        for first in range(*keys, _EVENTS_A_READ):
-            pieces.append(events.read_range(connection, first, min(first + _EVENTS_A_READ, keys[1])))
-    found = np.concatenate(pieces)
-    found = found[found["user"] < head.users]  # A guest may have been merged into a newer account since.
-    for partition, rows in groups(found["user"] % count):
-        yield partition, (keys[0], found[rows])
-
-
-def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each label, with the places that hold it, in order."""
-    order = np.argsort(labels, kind="stable")
-    distinct, starts = np.unique(labels[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, starts)[1:], strict=True)
-
-
-def _gather(
-    head: Head, count: int, partition: int, pieces: Iterable[tuple[int, tuple[int, Events]]]
-) -> Iterator[tuple[Indexes, EventLog]]:
-    in_order = sorted((piece for _, piece in pieces), key=itemgetter(0))  # Arrival breaks ties in time.
-    held = np.concatenate([np.empty(0, EVENT), *(found for _, found in in_order)])
-    held["user"] //= count
-    users = np.arange(partition, head.users, count, dtype=np.int32)
-    yield users, EventLog.of(held, len(users), head.items)
-
-
 _Summary = tuple[int, int, RatingCounts]
 
 
-def _summary(held: tuple[Indexes, EventLog]) -> _Summary:
-    found = held[1].events
+def _summary(held: Histories) -> _Summary:
+    found = held.log.events
     return len(found), int(found["time"].max(initial=NO_TIME)), RatingCounts.of(found)
 
 

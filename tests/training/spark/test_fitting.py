@@ -1,5 +1,6 @@
 """What the cluster computes, beside the same on one machine."""
 
+import os
 from contextlib import closing
 
 import numpy as np
@@ -33,7 +34,8 @@ def stored(cluster, tmp_path_factory):
         rating = 3 + (1 if item % 2 == user // 6 % 2 else -1) + (item % 5 == 0) if kind == "rating" else None
         time = START + int(random.integers(50))
         rows.append(Event(user_id=f"u{user}", item_id=f"i{item}", type=kind, rating=rating, timestamp=time))
-    settings = Settings(_env_file=None, data_dir=folder, spark_master=cluster.url)
+    relative = f"sqlite:///{os.path.relpath(folder)}/site.db"  # Executors work in other folders.
+    settings = Settings(_env_file=None, data_dir=folder, database_url=relative, spark_master=cluster.url)
     with closing(Database.open(settings)) as database:
         with database.write() as connection:
             events.append(connection, rows)
@@ -140,10 +142,9 @@ def test_a_live_fold_in_gives_the_vector_that_mllib_trained(spread, local, tmp_p
 
     cells, progress = spread.cells(lambda data: data.interest), []
     params, run = AlsParams(factors=8, iterations=6), Run(on_progress=progress.append)
-    with cluster._checkpoints(cells.context, str(tmp_path)):
-        model = mllib.fit_ranking(cells, spread.margins(cells), params, run)
-        assert list(tmp_path.rglob("part-*"))
-    assert not list(tmp_path.iterdir())
+    cluster._checkpoint_in(cells.context, str(tmp_path))
+    model = mllib.fit_ranking(cells, spread.margins(cells), params, run)
+    assert list(tmp_path.rglob("part-*"))
     assert progress == sorted(progress)
     assert any(0.2 < done < 1 for done in progress)
     for user in range(10, 590, 40):

@@ -13,8 +13,14 @@ pytestmark = pytest.mark.parametrize("database_url", ["postgresql"], indirect=Tr
 
 
 @pytest.fixture
-def server(cluster, site):
-    started = site.serve(spark_master=cluster.url)
+def checkpoints(site):
+    (folder := site.folder / "checkpoints").mkdir()
+    return folder
+
+
+@pytest.fixture
+def server(cluster, site, checkpoints):
+    started = site.serve(spark_master=cluster.url, spark_checkpoints=checkpoints)
     started.post("/v1/events", two_groups(users=40))
     return started
 
@@ -30,8 +36,12 @@ def driver_of(server):
     return eventually(lambda: next(filter(is_driver, children()), None))
 
 
+def listening(process):
+    return [held.laddr for held in process.net_connections() if held.status == "LISTEN"]
+
+
 def addresses_of(process):
-    return {held.laddr.ip for held in process.net_connections() if held.status == "LISTEN"}
+    return {address.ip for address in listening(process)}
 
 
 def is_gone(process):
@@ -60,12 +70,13 @@ def test_a_job_outlives_an_executor_and_its_model_is_an_ordinary_version(server,
     assert [(row["item_id"][:4], row["source"]) for row in answer["items"]] == [("tool", "personal")] * 3
 
 
-def test_the_jvm_ends_with_a_cancelled_or_killed_job(server, cluster):
+def test_the_jvm_and_its_checkpoints_go_with_a_cancelled_or_killed_job(server, cluster, checkpoints):
     job = server.post("/v1/admin/retrain", {})
     driver = driver_of(server)
-    eventually(cluster.executors)
+    eventually(lambda: cluster.executors() and list(checkpoints.iterdir()))
     server.post(f"/v1/admin/jobs/{job['id']}/cancel")
     eventually(lambda: is_gone(driver) and not cluster.executors())
+    assert not list(checkpoints.iterdir())
 
     job = server.post("/v1/admin/retrain", {})
     driver = driver_of(server)
@@ -74,7 +85,13 @@ def test_the_jvm_ends_with_a_cancelled_or_killed_job(server, cluster):
     assert "SIGKILL" in server.finished(job)["error"]
 
 
-def test_a_lost_jvm_fails_the_job_with_a_reason(server):
-    job = server.post("/v1/admin/retrain", {})
-    driver_of(server).kill()
+def test_a_local_master_listens_on_loopback_and_its_lost_jvm_fails_the_job(cluster, site, monkeypatch):
+    monkeypatch.delenv("SPARK_CONF_DIR")
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.2")  # In place of the machine's address on the network.
+    server = site.serve(spark_master="local[1]")
+    server.post("/v1/events", two_groups(users=40))
+    job, driver = server.post("/v1/admin/retrain", {}), driver_of(server)
+    eventually(lambda: len(listening(driver)) >= 3)  # For Python, for executors, and for blocks.
+    assert addresses_of(driver) == {"127.0.0.1"}
+    driver.kill()
     assert server.finished(job)["error"].startswith("Spark failed")
