@@ -12,7 +12,7 @@ from app.domain.events import Event
 from app.domain.fields import from_microseconds, to_microseconds
 from app.engine.arrays import EVENT, NO_TIME, Events
 from app.store import results, tables
-from app.store.bulk import chunks, insert_columns
+from app.store.bulk import insert_columns, look_up
 from app.store.database import now
 from app.store.head import take
 from app.store.names import ensure_keys, find_key
@@ -27,9 +27,7 @@ _FOR_ENGINE = select(
     *(_columns.user_key, _columns.item_key, _columns.type_key, _columns.rating, _columns.quantity),
 ).order_by(_columns.key)
 _IN_RANGE = _FOR_ENGINE.where(_columns.key >= bindparam("first"), _columns.key < bindparam("end"))
-_STORED_ONCE = select(_columns.user_key, _columns.item_key, _columns.type_key, _columns.event_id).where(
-    _columns.event_id.in_(bindparam("ids", expanding=True))
-)
+_IDENTITY = (_columns.user_key, _columns.item_key, _columns.type_key, _columns.event_id)
 
 
 def append(connection: Connection, events: Sequence[Event]) -> list[bool]:
@@ -73,9 +71,10 @@ def append_columns(connection: Connection, columns: Sequence[Sequence[Any]]) -> 
 
 
 def _are_new(connection: Connection, columns: Sequence[Sequence[Any]]) -> list[bool]:
-    known: set[tuple[Any, ...]] = set()
-    for chunk in chunks(list(set(columns[6]) - {None})):
-        known.update(map(tuple, connection.execute(_STORED_ONCE, {"ids": chunk})))
+    users, ids = zip(
+        *dict.fromkeys(compress(zip(columns[0], columns[6], strict=True), columns[6])), strict=True
+    )
+    known = set(look_up(connection, _IDENTITY, user_key=users, event_id=ids))
 
     def is_new(*identity: Any) -> bool:
         repeated = identity[-1] is not None and identity in known

@@ -1,25 +1,15 @@
 """Ids and their keys, for users, items and event types."""
 
 from collections.abc import Iterable
-from functools import cache
-from typing import Any
 
-from sqlalchemy import Connection, Select, Table, bindparam, select
+from sqlalchemy import Connection, Table, select
 
-from app.store.bulk import chunks, insert_rows
+from app.store.bulk import insert_rows, look_up
 from app.store.head import take
 
 
-@cache
-def _lookup(table: Table) -> Select[Any]:
-    return select(table.c.id, table.c.key).where(table.c.id.in_(bindparam("ids", expanding=True)))
-
-
 def find_keys(connection: Connection, table: Table, ids: Iterable[str]) -> dict[str, int]:
-    keys: dict[str, int] = {}
-    for chunk in chunks(list(ids)):
-        keys.update(connection.execute(_lookup(table), {"ids": chunk}).all())  # type: ignore[arg-type]
-    return keys
+    return dict(look_up(connection, (table.c.id, table.c.key), id=list(ids)))
 
 
 def find_key(connection: Connection, table: Table, name: str) -> int | None:

@@ -68,7 +68,7 @@ events = Table(
     Index("events_by_user", "user_key"),
     Index(
         "events_once",
-        *("event_id", "user_key", "item_key", "type_key"),
+        *("user_key", "event_id", "item_key", "type_key"),  # The user first: an import then writes few pages.
         unique=True,
         sqlite_where=_HAS_EVENT_ID,
         postgresql_where=_HAS_EVENT_ID,

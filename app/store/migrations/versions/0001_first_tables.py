@@ -48,7 +48,7 @@ def upgrade() -> None:
     )
     op.create_index("events_by_user", "events", ["user_key"])
     has_id = sa.text("event_id IS NOT NULL")
-    once = ["event_id", "user_key", "item_key", "type_key"]
+    once = ["user_key", "event_id", "item_key", "type_key"]
     op.create_index("events_once", "events", once, unique=True, sqlite_where=has_id, postgresql_where=has_id)
 
     op.create_table("rewrites", _key("user_key"), *_required(revision=sa.BigInteger, erased=sa.Boolean))
