@@ -61,7 +61,7 @@ class Settings(BaseSettings):
     spark_checkpoints: str | None = None
     admin_key: SecretStr | None = None
     api_key: SecretStr | None = None
-    algorithm: str = "auto"
+    algorithm: str = Field(default_factory=lambda given: "als" if given.get("spark_master") else "auto")
     schedule: str = "0 * * * *"
     time_budget: float = Field(default=300, gt=0, le=86_400)
     models_kept: int = Field(default=5, ge=3)
