@@ -11,7 +11,7 @@ from app.engine.dataset import Dataset
 from app.engine.evaluation.splits import at_random
 from app.engine.fitting import Run
 from app.engine.solvers.baseline import Baseline
-from app.engine.solvers.low_rank import noise_floor
+from app.engine.solvers.margins import Margins
 from benchmarks.datasets import movielens
 from benchmarks.harness import Bench, Row
 from benchmarks.whole_fit import quality, whole_fit
@@ -23,7 +23,8 @@ def dense_fill(data: Dataset, factors: int) -> Floats:
     """Every prediction: the same baseline and shrinkage, with scikit-learn's SVD of the filled matrix."""
     baseline = Baseline.fit(data.ratings)
     residuals = baseline.residuals(data.ratings)
-    cells, shrinkage, fill = residuals.tocoo(), noise_floor(residuals), np.zeros(residuals.shape, np.float32)
+    cells, shrinkage = residuals.tocoo(), Margins.of(residuals).noise_floor
+    fill = np.zeros(residuals.shape, np.float32)
     for _ in range(ROUNDS):
         fill[cells.coords] = cells.data
         svd = TruncatedSVD(factors, random_state=0)

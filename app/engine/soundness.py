@@ -5,11 +5,11 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from app.domain.errors import TrainingError
 from app.engine.arrays import events_from
 from app.engine.dataset import Dataset
+from app.engine.kernels.threads import serial_blas
 from app.engine.model import Model
 from app.engine.scores import Scores
 from app.engine.strengths import History
@@ -27,7 +27,7 @@ def check(model: Model, data: Dataset) -> None:
     """
     for name, numbers in _numbers(model, "model"):
         _require(np.less(numbers, np.inf), name)  # Minus infinity is `NO_OPINION`.
-    with threadpool_limits(1):  # As in serving.
+    with serial_blas():  # As in serving.
         _check_answers(model, data)
 
 

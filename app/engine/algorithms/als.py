@@ -91,7 +91,7 @@ class AlsRanking(FactorRanking):
             raise TrainingError(
                 "The penalty shrank every vector to nothing. Lower or unset `regularization`."
             )
-        return AlsRanking(Factors.of_counts(counts, users, items), ridge, n_factors)
+        return AlsRanking(Factors.of(counts, users, items), ridge, n_factors)
 
     def fold_in(self, items: Indexes, strengths: Floats) -> tuple[Floats, float]:
         starts = np.array([0, len(items)])

@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from threadpoolctl import threadpool_limits
 
 from app.domain.errors import TrainingError
 from app.engine.algorithms.als import ALS
 from app.engine.arrays import Floats, Indexes
 from app.engine.dataset import Dataset
 from app.engine.fitting import Algorithm, Form, Params, Run
+from app.engine.kernels.threads import serial_blas
 from app.engine.solvers.baseline import with_values
 from app.engine.solvers.climbing import BAND, Climb, HalfRound, on_threads
 from app.engine.solvers.factors import FactorRanking, Factors
@@ -131,7 +131,7 @@ def ascend(
         return penalty / 2 * norms - climb(half, step)
 
     losses: list[float] = []
-    with threadpool_limits(1):  # The blocks have the threads.
+    with serial_blas():  # The blocks have the threads.
         for done in range(1, params.iterations + 1):
             losses += half_round(users, items), half_round(items, users)
             run.report(done / params.iterations, losses[-1] / margins.nnz)
@@ -168,7 +168,7 @@ def fit_cells(
     penalty = _suitable_penalty(margins) if params.regularization is None else params.regularization
     users, items = (np.zeros((len(side), params.factors + 2), np.float32) for side in counts)
     users[counts[USERS] > 0], items[counts[ITEMS] > 0] = ascend(margins, climber(alpha), penalty, params, run)
-    factors = Factors.of_counts(counts, users[:, :-2], items[:, :-2], items[:, -1])
+    factors = Factors.of(counts, users[:, :-2], items[:, :-2], items[:, -1])
     return LmfRanking(factors, confidence, penalty, *Sampler(counts[ITEMS], _FOLD_IN_NEGATIVES).draw(0.5))
 
 

@@ -5,20 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field
-from scipy import sparse
 
 from app.domain.errors import TrainingError
 from app.engine.arrays import Floats, Indexes
 from app.engine.dataset import Dataset
 from app.engine.fitting import Algorithm, Form, Params, Run
 from app.engine.solvers.baseline import SHRINKAGE, with_values
-from app.engine.solvers.descent import Descent
+from app.engine.solvers.descent import PairDescent, RatingDescent
 from app.engine.solvers.factors import FactorRanking, FactorRating, Factors
 from app.engine.solvers.least_squares import Objective
 from app.engine.solvers.logistic import regress
+from app.engine.solvers.margins import ITEMS, cell_counts
 
-#: implicit's threads race, so a seed repeats only on one. Below this many pairs, one is quick enough.
-_PAIRS_FOR_THREADS = 1_000_000
 #: The steps that BPR aims to stay within by default.
 _STEPS = 200_000_000
 _FOLD_IN_PAIRS = 1024
@@ -35,7 +33,7 @@ class BprParams(Params):
     iterations: int | None = Field(
         None, ge=1, le=10_000, description="Passes over the pairs. Unset: 100, falling to 40 on large data."
     )
-    learning_rate: float = Field(0.035, gt=0, le=100, description="The size of each step.")
+    learning_rate: float = Field(0.08, gt=0, le=100, description="The size of each step in the first half.")
     regularization: float = Field(0.02, ge=0, le=100, description="The penalty in each step.")
     popularity: float = Field(
         0.6, ge=0, le=2, description="How much of an item's log popularity is added to its score."
@@ -68,6 +66,12 @@ def _diverged() -> TrainingError:
     return TrainingError("sgd diverged: its steps overshoot. Lower `learning_rate`, or `regularization`.")
 
 
+def _require_sound(*tables: Floats) -> None:
+    """Sound vectors have lengths of a few units. NaN fails the comparison too."""
+    if not all(-1e3 < table.min() <= table.max() < 1e3 for table in tables):
+        raise _diverged()
+
+
 @dataclass(frozen=True)
 class BprRanking(FactorRanking):
     #: The items' biases as trained, without their popularity.
@@ -88,26 +92,20 @@ class BprRanking(FactorRanking):
 
 
 def fit_ranking(data: Dataset, params: BprParams, run: Run) -> BprRanking:
-    from implicit.cpu.bpr import BayesianPersonalizedRanking
-
-    liked = sparse.csr_matrix(data.interest, copy=True)  # implicit sorts it in place.
+    liked = data.interest
     epochs = params.iterations or min(100, max(40, _STEPS // liked.nnz))
-    model = BayesianPersonalizedRanking(
-        params.factors, params.learning_rate, params.regularization, iterations=epochs,
-        num_threads=run.threads if liked.nnz >= _PAIRS_FOR_THREADS else 1, random_state=params.seed,
-    )  # fmt: skip
-
-    def after_epoch(epoch: int, seconds: float, correct: int, skipped: int) -> None:
-        # Sound vectors have lengths of a few units. NaN fails the comparison too.
-        if not all(np.abs(side).max() < 1e3 for side in (model.user_factors, model.item_factors)):
-            raise _diverged()
-        run.report((epoch + 1) / epochs, 1 - correct / max(1, liked.nnz - skipped))
-
-    model.fit(liked, show_progress=False, callback=after_epoch)
-    # implicit draws the other item by popularity, so its scores leave popularity out. Lists need some back.
-    biases, counts = model.item_factors[:, -1].copy(), np.bincount(liked.indices, minlength=data.n_items)
-    served = biases + params.popularity * np.log(counts.clip(1))
-    factors = Factors.of(data.interest, model.user_factors[:, :-1], model.item_factors[:, :-1], served)
+    descent = PairDescent(liked, params.factors, params.seed, run.threads)
+    for done in range(1, epochs + 1):
+        # Slowing to a halt over the second half takes the noise of the last steps out.
+        rate = params.learning_rate * min(1, 2 * (epochs + 1 - done) / epochs)
+        wrong = descent.sweep(rate, params.regularization)
+        _require_sound(descent.items)
+        run.report(done / epochs, wrong)
+    # Rivals are drawn by popularity, so the scores leave popularity out. Lists need some back.
+    counts, biases = cell_counts(liked), descent.item_biases
+    served = biases + params.popularity * np.log(counts[ITEMS].clip(1))
+    users, items = (side[:, : params.factors] for side in (descent.users, descent.items))
+    factors = Factors.of(counts, users, items, served)
     negatives = np.random.default_rng(params.seed).choice(liked.indices, 4 * _FOLD_IN_PAIRS)
     return BprRanking(factors, biases, negatives, _FOLD_IN_PENALTY * params.regularization)
 
@@ -121,7 +119,9 @@ def fit_rating(data: Dataset, params: SgdRatingParams, run: Run) -> FactorRating
     held, share = np.zeros(ratings.nnz, np.bool_), min(params.holdout, _MOST_HELD / ratings.nnz)
     if share * ratings.nnz >= _FEWEST_HELD:
         held = np.random.default_rng(params.seed).random(ratings.nnz, np.float32) < share
-    descent = Descent(with_values(ratings, values / unit), held, params.factors, params.seed, run.threads)
+    descent = RatingDescent(
+        with_values(ratings, values / unit), held, params.factors, params.seed, run.threads
+    )
     _descend(descent, ratings.nnz, int(held.sum()), unit, params, run)
     objective = Objective(
         params.regularization * unit, 1, bias_regularization=SHRINKAGE if params.biases else None
@@ -131,7 +131,7 @@ def fit_rating(data: Dataset, params: SgdRatingParams, run: Run) -> FactorRating
 
 
 def _descend(
-    descent: Descent, count: int, n_held: int, unit: float, params: SgdRatingParams, run: Run
+    descent: RatingDescent, count: int, n_held: int, unit: float, params: SgdRatingParams, run: Run
 ) -> None:
     steps = params.learning_rate, params.learning_rate * params.biases, params.regularization
     lowest, lowest_at, last = math.inf, 0, params.iterations
@@ -151,8 +151,7 @@ def _descend(
             last = min(last, epoch + _CLOSING_EPOCHS)
         if epoch == last:
             break
-    if not all(np.abs(table).max() < 1e3 for table in (descent.items, descent.item_biases)):
-        raise _diverged()  # On the very last steps, which no error was measured after.
+    _require_sound(descent.items, descent.item_biases)  # No error was measured after the very last steps.
 
 
 SGD = Algorithm(

@@ -1,20 +1,23 @@
 """Singular value decomposition: truncated for ranking, and as iterative imputation for ratings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
+from scipy import sparse
 
 from app.engine.arrays import Floats, Indexes
 from app.engine.dataset import Dataset
 from app.engine.fitting import Algorithm, Form, Params, Run
+from app.engine.kernels.threads import serial_blas
 from app.engine.solvers.baseline import SHRINKAGE, Baseline, with_values
 from app.engine.solvers.factors import FactorRanking, FactorRating, Factors
 from app.engine.solvers.imputation import Guess, Replay, Round, impute, neighbour_estimates
 from app.engine.solvers.least_squares import Objective
-from app.engine.solvers.low_rank import LowRank, Operator, noise_floor, power_step, random_start
+from app.engine.solvers.low_rank import LowRank, Operator, power_step, product, random_start
+from app.engine.solvers.margins import ITEMS, Margins, cell_counts
 
 #: An item counts as having this much more strength, so that one user's rarities don't make a direction.
 _ITEM_PRIOR = 5
@@ -22,7 +25,7 @@ _ITEM_PRIOR = 5
 
 class SvdParams(Params):
     factors: int = Field(128, ge=1, le=1024, description="The singular values kept.")
-    iterations: int = Field(5, ge=1, le=1000, description="Rounds of subspace iteration.")
+    iterations: int = Field(10, ge=1, le=1000, description="Rounds of subspace iteration.")
     user_scaling: float = Field(
         0.4, ge=0, le=1, description="A user's row is divided by this power of its total strength."
     )
@@ -54,7 +57,7 @@ class SvdRatingParams(Params):
     shrinkage: float | None = Field(
         None, ge=0, le=1e12, description="Taken from each singular value. Unset, it suits the data."
     )
-    biases: bool = Field(True, description="Decompose what the bias baseline leaves, not the raw ratings.")
+    biases: bool = Field(True, description="Decompose what the bias baseline leaves of the ratings.")
     momentum: bool = Field(True, description="Aim each round ahead, which settles in far fewer rounds.")
     tolerance: float = Field(
         0.05,
@@ -81,54 +84,54 @@ def fit_ranking(data: Dataset, params: SvdParams, run: Run) -> SvdRanking:
     item_scales = (interest.sum(axis=0) + _ITEM_PRIOR) ** -params.item_scaling
     scales = np.repeat(user_scales, np.diff(interest.indptr)) * item_scales[interest.indices]
     normalised = with_values(interest, interest.data * scales)
-    matrix, energy = (
-        Operator(normalised, normalised.T.tocsr()),
-        np.square(normalised.data).sum(dtype=np.float64),
-    )
+    matrix = Operator(normalised, normalised.T.tocsr())
+    energy = np.square(normalised.data).sum(dtype=np.float64)
     start = random_start(interest.shape, params.factors, params.seed)
-    for done in range(1, params.iterations + 1):
-        svd = power_step(matrix, start, run.threads)
-        start = svd.scaled_right
-        run.report(
-            done / params.iterations, max(0, 1 - np.square(svd.values[: params.factors]).sum() / energy)
-        )
-    items = (
-        svd.truncated(params.factors, power=params.weighting).right
-        / item_scales[:, None] ** params.popularity
-    )
+    with serial_blas():
+        for done in range(1, params.iterations + 1):
+            svd = power_step(matrix, start, run.threads)
+            start, explained = svd.short, np.square(svd.values[: params.factors]).sum()
+            run.report(done / params.iterations, max(0, 1 - explained / energy))
+        items = svd.truncated(params.factors, power=params.weighting).right
+    del svd
+    items /= item_scales[:, None] ** params.popularity
     gains = item_scales ** (1 + params.popularity)
-    users = with_values(interest, interest.data * gains[interest.indices]) @ items
-    return SvdRanking(Factors.of(interest, users, items), gains)
+    users = product(with_values(interest, interest.data * gains[interest.indices]), items, run.threads)
+    factors = Factors.of(cell_counts(interest), users[:, : params.factors], items[:, : params.factors])
+    return SvdRanking(factors, gains)
 
 
 def fit_rating(data: Dataset, params: SvdRatingParams, run: Run) -> FactorRating | Replay:
-    baseline = Baseline.fit(data.ratings)
-    shrinkage = params.shrinkage
+    ratings, baseline, shrinkage = data.ratings, Baseline.fit(data.ratings), params.shrinkage
     if shrinkage is None:
-        shrinkage = noise_floor(baseline.residuals(data.ratings))
+        shrinkage = Margins.of(baseline.residuals(ratings)).noise_floor
+    # Shrinkage draws the fill towards zero, which must then stand for the mean rating.
+    centre = baseline.mean if shrinkage else 0.0
+    centred = with_values(ratings, ratings.data - centre), replace(baseline, mean=baseline.mean - centre)
     largest = 0.0
-    for done, latest in enumerate(rounds(data, baseline, shrinkage, params, run), 1):
-        run.report(done / params.iterations, latest.loss)
-        largest = max(largest, latest.change)
-        if done == params.iterations or latest.change < params.tolerance * largest:
-            break
-    vectors = latest.fitted.right * (np.bincount(data.ratings.indices, minlength=data.n_items) > 0)[:, None]
+    with serial_blas():
+        for done, latest in enumerate(rounds(*centred, shrinkage, params, run), 1):
+            run.report(done / params.iterations, latest.loss)
+            largest = max(largest, latest.change)
+            if done == params.iterations or latest.change < params.tolerance * largest:
+                break
+    vectors = latest.fitted.right[:, : params.factors] * (cell_counts(ratings)[ITEMS] > 0)[:, None]
     if not shrinkage:
         directions = vectors / np.linalg.norm(vectors, axis=0).clip(1e-30)
         return Replay(baseline, directions, done, params.start == "row_mean", params.biases)
     # Where the rounds settle, a user's row is this ridge regression on the items' (Hastie et al., 2015).
     objective = Objective(shrinkage, bias_regularization=SHRINKAGE if params.biases else None)
-    return FactorRating.of(vectors, objective, baseline.mean, baseline.item_biases if params.biases else None)
+    return FactorRating.of(vectors, objective, baseline.mean, baseline.item_biases * params.biases)
 
 
 def rounds(
-    data: Dataset, baseline: Baseline, shrinkage: float, params: SvdRatingParams, run: Run
+    ratings: sparse.csr_array, baseline: Baseline, shrinkage: float, params: SvdRatingParams, run: Run
 ) -> Iterator[Round]:
     """Of the ratings; with `biases`, of what the baseline leaves of them."""
-    ratings, residuals = data.ratings, baseline.residuals(data.ratings)
+    residuals = baseline.residuals(ratings)
     # Indexes without ratings take no part, so that they cannot sway the others.
-    counts, rated = np.diff(ratings.indptr), np.bincount(ratings.indices, minlength=data.n_items) > 0
-    users, items = (counts > 0).astype(np.float32), rated.astype(np.float32)
+    counts, item_counts = cell_counts(ratings)
+    users, items = (counts > 0).astype(np.float32), (item_counts > 0).astype(np.float32)
     expected = LowRank(
         np.column_stack([baseline.user_biases(ratings), users]),
         np.column_stack([items, items * (baseline.mean + baseline.item_biases)]),

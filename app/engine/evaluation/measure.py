@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from app.engine.activity import Activity
 from app.engine.evaluation.metrics import Tally
 from app.engine.evaluation.splits import Split
+from app.engine.kernels.threads import serial_blas
 from app.engine.model import Model
 from app.engine.recommender import Recommender, struck
 from app.engine.strengths import Pairs
@@ -31,7 +31,7 @@ def measure(
     tallies = {name: Tally(n) for name in models}
     asked = len(split.group_starts()[1:][:max_groups])
     stride = -(-asked // max(1, whole_rankings))
-    with threadpool_limits(1):  # As in serving: on products this small, BLAS threads only wait on each other.
+    with serial_blas():  # As in serving: on products this small, BLAS threads only wait on each other.
         for count, group in enumerate(groups(split, activity, max_groups)):
             group.ratings.clip(*split.train.meaning.scale or (-np.inf, np.inf), out=group.ratings)
             depth = split.train.n_items if whole_rankings and count % stride == 0 else None

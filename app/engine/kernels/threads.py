@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
@@ -17,6 +19,18 @@ def available_threads() -> int:
     from joblib import cpu_count
 
     return int(cpu_count())
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """Keeps NumPy's BLAS to the calling thread. Its own threads spin, and crawl on a busy machine. Ours wait."""
+    limits: AbstractContextManager[object] = _libraries().limit(limits=1)
+    return limits
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding them takes milliseconds, so it is done once."""
+    return ThreadpoolController()
 
 
 @cache

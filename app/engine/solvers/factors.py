@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
 from app.engine.arrays import Floats, Indexes, Mask, Offsets
 from app.engine.kernels import ridge, scan
@@ -13,7 +12,6 @@ from app.engine.kernels.vectors import aligned_zeros
 from app.engine.model import Histories, RankingModel, RatingModel
 from app.engine.scores import NO_OPINION, NO_SCORES, Scores
 from app.engine.solvers.least_squares import Objective, Ridge
-from app.engine.solvers.margins import cell_counts
 from app.engine.solvers.table import Table
 from app.engine.strengths import History
 from app.engine.trending import Trending
@@ -27,16 +25,9 @@ class Factors:
 
     @staticmethod
     def of(
-        matrix: sparse.csr_array, users: Floats, items: Floats, item_biases: Floats | None = None
-    ) -> "Factors":
-        """From the vectors that were fitted to `matrix`, users × items. Biases play no part in likeness."""
-        return Factors.of_counts(cell_counts(matrix), users, items, item_biases)
-
-    @staticmethod
-    def of_counts(
         cells: tuple[np.ndarray, np.ndarray], users: Floats, items: Floats, item_biases: Floats | None = None
     ) -> "Factors":
-        """`cells` are the numbers of stored cells of each user, and of each item."""
+        """`cells` count the pairs of each user, and of each item. Biases play no part in likeness."""
         user_counts, counts = (side.astype(np.int32) for side in cells)
         placed = counts * _placed(items)
         return Factors(

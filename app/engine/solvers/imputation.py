@@ -65,7 +65,7 @@ def impute(
             matrix = Operator(both, both.T.tocsr(), fill)
         for _ in range(steps + (0 if done else _WARM_UP)):
             svd = power_step(matrix, start, threads)
-            start = svd.scaled_right
+            start = svd.short
         fitted = svd.truncated(rank, shrinkage)
         misses = ratings.data - fitted.at(ratings, threads)
         before, probed = probed, _sum_at((fitted,), *probes)

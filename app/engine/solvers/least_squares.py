@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from app.domain.errors import TrainingError
 from app.engine.arrays import Floats, Indexes, Offsets
 from app.engine.fitting import Run
 from app.engine.kernels import ridge
-from app.engine.kernels.threads import in_parallel, row_ranges
+from app.engine.kernels.threads import in_parallel, row_ranges, serial_blas
 from app.engine.kernels.vectors import Rows, aligned_zeros, as_rows
 
 #: Training starts each row from its last solution, so a few steps keep up with an exact solver.
@@ -112,7 +111,7 @@ def alternate(
     factors = start.shape[1]
     users, items = (_Side(side, factors, objective, run.threads) for side in (matrix, matrix.T.tocsr()))
     items.vectors[:, :factors] = start * (np.diff(items.starts) > 0)[:, None]
-    with threadpool_limits(1), np.errstate(all="ignore"):  # The threads are ours; overflow is caught below.
+    with serial_blas(), np.errstate(all="ignore"):  # The threads are ours; overflow is caught below.
         items.gram = items.vectors.T @ items.vectors
         solver = users.improve(items, 2 * _TRAINING_STEPS)
         for iteration in range(iterations):

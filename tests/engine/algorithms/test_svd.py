@@ -11,7 +11,8 @@ from app.engine.dataset import Dataset
 from app.engine.fitting import Run
 from app.engine.solvers.baseline import Baseline
 from app.engine.solvers.imputation import neighbour_estimates
-from app.engine.solvers.low_rank import noise_floor
+from app.engine.solvers.low_rank import Operator, power_step, random_start
+from app.engine.solvers.margins import Margins
 from tests.engine.tastes import folded_in, liked, ndcg, rated, rmse
 
 _ = np.nan
@@ -33,7 +34,7 @@ def data_of(table):
 
 
 def filled(data, count, shrinkage=0.0, **given):
-    every = rounds(data, Baseline.fit(data.ratings), shrinkage, SvdRatingParams(**given), Run())
+    every = rounds(data.ratings, Baseline.fit(data.ratings), shrinkage, SvdRatingParams(**given), Run())
     left, right = next(islice(every, count - 1, None)).fitted
     return left @ right.T
 
@@ -101,7 +102,26 @@ def test_momentum_settles_on_the_same_fill_sooner():
 def test_a_trained_users_predictions_are_the_settled_fill():
     data, given = data_of(WORKED), {"factors": 2, **TEXTBOOK}
     predicted = predictions(data, shrinkage=0.3, tolerance=0, **given)
-    np.testing.assert_allclose(predicted, filled(data, 60, 0.3, **given), atol=2e-3)
+    mean = np.nanmean(WORKED)
+    np.testing.assert_allclose(predicted, mean + filled(data_of(WORKED - mean), 60, 0.3, **given), atol=2e-3)
+
+
+def test_without_biases_sparse_ratings_are_not_drawn_towards_zero():
+    train, stars = rated()
+    few = train.where(np.arange(len(train.log.events)) % 12 == 0)
+    assert predictions(few, biases=False).mean() == pytest.approx(stars.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("shape", [(200, 12), (12, 200)])
+def test_a_matrix_of_lower_rank_than_asked_for_is_found_exactly(shape):
+    random = np.random.default_rng(0)
+    dense = np.float32(random.normal(size=(shape[0], 3)) * [100, 10, 1] @ random.normal(size=(3, shape[1])))
+    matrix, start = Operator(sparse.csr_array(dense), sparse.csr_array(dense.T)), random_start(shape, 40, 0)
+    for _ in range(6):
+        start = (svd := power_step(matrix, start, 1)).short
+    left, right = svd.truncated(40)
+    assert np.count_nonzero(left.any(axis=0)) == 3
+    np.testing.assert_allclose(left @ right.T, dense, atol=0.02)
 
 
 def test_neighbour_estimates_are_few_lie_in_gaps_and_point_the_right_way():
@@ -137,7 +157,7 @@ def test_the_filled_matrix_is_never_formed():
 def test_the_noise_floor_is_near_the_largest_singular_value_of_noise():
     random = np.random.default_rng(0)
     noise = random.normal(0, 3, (300, 200)) * (random.random((300, 200)) < 0.2)
-    assert noise_floor(sparse.csr_array(noise)) == pytest.approx(np.linalg.norm(noise, 2), rel=0.1)
+    assert Margins.of(sparse.csr_array(noise)).noise_floor == pytest.approx(np.linalg.norm(noise, 2), rel=0.1)
 
 
 def test_plain_scores_are_the_truncated_svd():

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from app.engine.arrays import Floats, Mask
+from app.engine.kernels.threads import serial_blas
 
 _LISTS_A_STEP = 32
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 6, 150, 800
@@ -52,7 +52,7 @@ def learn(lists: Floats, present: Mask, credits: Floats, used: Mask, units: int,
     lists -= usual
     lists *= gains
     credits = credits / credits.sum(axis=1).mean()
-    with threadpool_limits(1):  # The products are too small to share.
+    with serial_blas():  # The products are too small to share.
         hidden, biases, output, direct = _descend(lists, present, credits, units, seed)
     hidden *= gains[:, None]
     return Network(lowest, highest, usual, hidden, biases - usual @ hidden, output, direct * gains)
