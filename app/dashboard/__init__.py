@@ -1,8 +1,19 @@
 """The pages under `/dashboard`, rendered on the server."""
 
-from app.dashboard.pages import assets, explore, health, models, overview, playground, results, sign_in
+from app.dashboard.pages import (
+    assets,
+    explore,
+    health,
+    missing,
+    models,
+    overview,
+    playground,
+    results,
+    retrain,
+    sign_in,
+)
 
-#: Only the first two are open to all.
+#: Only the first two are open to all. The last takes any address that is left.
 PAGES = (
     assets.router,
     sign_in.router,
@@ -10,7 +21,9 @@ PAGES = (
     overview.router,
     health.router,
     models.router,
+    retrain.router,
     explore.router,
     playground.router,
     results.router,
+    missing.router,
 )

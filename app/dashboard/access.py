@@ -8,9 +8,21 @@ from fastapi import HTTPException, Request
 
 from app.serving.service import Service
 from app.store import sessions
+from app.store.keys import Keys
 
-COOKIE = "nextpick_session"
 _MAX_FORM_BYTES = 65_536
+
+
+def cookie_name(keys: Keys) -> str:
+    """A site's own: cookies know no ports, so the demo would otherwise sign you out of the site beside it."""
+    admin = next(digest for digest, role in keys.roles.items() if role == "admin")
+    return f"nextpick_{hashlib.sha256(admin.encode()).hexdigest()[:6]}"
+
+
+def is_secure(request: Request) -> bool:
+    """Whether the browser speaks HTTPS. A proxy that ends TLS may not say so, but the browser does."""
+    hints = (request.scope["scheme"], *map(request.headers.get, ("x-forwarded-proto", "origin")))
+    return any(hint and hint.startswith("https") for hint in hints)
 
 
 def credential(request: Request) -> str | None:
@@ -21,7 +33,7 @@ def credential(request: Request) -> str | None:
         if role != "admin":
             raise HTTPException(403 if role else 401, "The dashboard needs the admin key.")
         return key
-    if token := request.cookies.get(COOKIE):
+    if token := request.cookies.get(cookie_name(service.keys)):
         with service.database.read() as connection:
             return token if sessions.is_open(connection, service.keys, token) else None
     return None

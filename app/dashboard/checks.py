@@ -1,5 +1,6 @@
 """What may be wrong with a site's data, in plain words, each with its remedy."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +9,7 @@ import numpy as np
 
 from app.dashboard.rendering import counted, percent, relative
 from app.domain.fields import from_microseconds
+from app.engine.activity import Activity
 from app.engine.arrays import DAY, NO_TIME, Mask
 from app.serving.site import Site
 
@@ -85,8 +87,9 @@ def _dominance(site: Site, sizes: np.ndarray) -> Finding:
 
 
 def _weights(site: Site) -> Finding:
-    meaning = site.activity.meaning
-    names = [name for name in meaning.type_names if name not in meaning.weights]
+    names = [
+        f"{name} ({counted(count, 'event')})" for name, count in _unweighted(site.activity).most_common()
+    ]
     if not names:
         return Finding("fine", "Every event type has a weight", "Each counts for as much as was meant.")
     more = f" and {len(names) - _EXAMPLES:,} more" if len(names) > _EXAMPLES else ""
@@ -97,6 +100,16 @@ def _weights(site: Site) -> Finding:
         "Name them in NEXTPICK_EVENT_WEIGHTS, as in subscribe=5,scroll=0, and restart. By default a view is "
         "1, a cart 3 and a purchase 5; 0 ignores a type.",
     )
+
+
+def _unweighted(activity: Activity) -> Counter[str]:
+    """Events are counted, because a type's name outlives them: a typo that was taken back is no fault."""
+    meaning, counts = activity.meaning, Counter[str]()
+    names = {key: name for key, name in enumerate(meaning.type_names) if name not in meaning.weights}
+    for events in activity.all_events() if names else ():
+        sizes = np.bincount(events["type"])
+        counts.update({names[key]: int(sizes[key]) for key in np.flatnonzero(sizes).tolist() if key in names})
+    return counts
 
 
 def _idle(site: Site, with_events: Mask) -> Finding:

@@ -1,7 +1,7 @@
 """Templates, and the words that they put numbers and times in. Everything is escaped."""
 
 import zlib
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -30,7 +30,15 @@ def percent(share: float) -> str:
 
 
 def relative(moment: datetime) -> str:
-    return humanize.naturaltime(datetime.now(UTC) - moment)
+    """A date for what is long ago: "2 years ago" would be said of a whole history alike."""
+    age = datetime.now(UTC) - moment
+    return humanize.naturaltime(age) if age < timedelta(days=30) else f"on {moment.date()}"
+
+
+def rate(count: int, lists: int) -> str:
+    """Per 100 lists. A shop's purchases are often well under 0.1."""
+    decimals = 3 if 0 < 100 * count < lists else 1
+    return f"{100 * count / lists:,.{decimals}f}" if lists else "–"
 
 
 _templates = Environment(
@@ -41,7 +49,9 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(link=link, asset=lambda name: link(f"/static/{name}", v=zlib.crc32(ASSETS[name])))
+_templates.globals.update(
+    link=link, rate=rate, asset=lambda name: link(f"/static/{name}", v=zlib.crc32(ASSETS[name]))
+)
 _templates.filters.update(number="{:,}".format, counted=counted, percent=percent, relative=relative)
 
 

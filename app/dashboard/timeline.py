@@ -52,9 +52,8 @@ def timeline(activity: Activity, span: Span, now: int) -> Timeline:
         undated += int(np.count_nonzero(times == NO_TIME))
         inside = np.flatnonzero((times >= start) & (times < start + length))
         cells = events["type"][inside] * span.steps + (times[inside] - start) // span.step
-        counts += np.bincount(cells, minlength=len(counts))[
-            : len(counts)
-        ]  # A type may be newer than `names`.
+        # Cut, as a type may be newer than `names`.
+        counts += np.bincount(cells, minlength=len(counts))[: len(counts)]
     by_type = counts.reshape(-1, span.steps)
     totals = by_type.sum(axis=1)
     order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]

@@ -4,7 +4,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from app.dashboard import PAGES
-from app.dashboard.access import COOKIE
+from app.dashboard.access import cookie_name
 from app.store import sessions
 from app.store.head import get_state
 from tests.support.pages import on_both_databases, words
@@ -22,7 +22,8 @@ ACTIONS = [path for method, path in GUARDED if method == "POST"]
 
 
 def visitor(api, token=None, origin="http://testserver"):
-    return TestClient(api.app, origin, follow_redirects=False, cookies={COOKIE: token} if token else None)
+    cookies = {cookie_name(api.service.keys): token} if token else None
+    return TestClient(api.app, origin, follow_redirects=False, cookies=cookies)
 
 
 def sign_in(api, **form):
@@ -30,7 +31,7 @@ def sign_in(api, **form):
 
 
 def session(api):
-    return sign_in(api).cookies[COOKIE]
+    return sign_in(api).cookies[cookie_name(api.service.keys)]
 
 
 def form_token(client):
@@ -49,7 +50,7 @@ def test_every_page_and_action_needs_the_admin(api):
 
 def test_the_cookie_is_protected_and_is_neither_the_key_nor_stored(api):
     response = sign_in(api)
-    cookie, token = response.headers["set-cookie"], response.cookies[COOKIE]
+    cookie, token = response.headers["set-cookie"], response.cookies[cookie_name(api.service.keys)]
     assert all(part in cookie for part in ("HttpOnly", "SameSite=lax", "Path=/dashboard"))
     assert ADMIN_KEY not in cookie
     assert "Secure" not in cookie
@@ -76,6 +77,13 @@ def test_a_session_holds_on_every_replica_until_the_key_changes(api, start_api):
     token = session(api)
     assert visitor(start_api(), token).get("/dashboard").status_code == 200
     assert visitor(start_api(admin_key="another-key"), token).get("/dashboard").status_code == 303
+
+
+def test_two_sites_on_one_host_keep_their_own_sessions(api, start_api):
+    other, jar = start_api(admin_key="another-key"), sign_in(api).cookies
+    jar.update(sign_in(other, key="another-key").cookies)
+    for site in (api, other):
+        assert TestClient(site.app, cookies=jar).get("/dashboard").url.path == "/dashboard"
 
 
 def test_signing_out_ends_that_session_alone(api):

@@ -65,8 +65,10 @@ def test_one_user_dominates(healthy):
 
 def test_event_types_with_no_weight(healthy, start_api):
     healthy.act("u1", ITEMS[0], type="Subscribe")
-    assert "subscribe" in raised(healthy)["Event types with no weight"].detail
+    assert "subscribe (1 event)" in raised(healthy)["Event types with no weight"].detail
     assert raised(start_api(event_weights={"subscribe": 5})) == {}
+    healthy.ok("DELETE", "/v1/users/u1")
+    assert raised(healthy) == {}
 
 
 def test_no_recent_events(api):

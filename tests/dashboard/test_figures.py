@@ -3,6 +3,7 @@ import pytest
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from app.dashboard import charts
+from app.dashboard.rendering import rate
 from app.dashboard.timeline import SPANS, timeline
 from app.dashboard.traffic import Traffic, traffic
 from app.engine.activity import Activity
@@ -58,6 +59,11 @@ def test_latency_is_that_of_lists_alone():
     Counter("nextpick_listed_items", "", registry=registry).inc(40)
     Counter("nextpick_trending_fills", "", registry=registry).inc(10)
     assert traffic(registry) == Traffic("≤ 10 ms", "> 1 s", 0.25)
+
+
+def test_a_small_rate_is_not_rounded_to_nothing():
+    counts = (0, 427, 10_000, 250_000)
+    assert [rate(count, 10**6) for count in counts] == ["0.0", "0.043", "1.0", "25.0"]
 
 
 def test_a_chart_has_tooltips_and_no_active_content():

@@ -27,6 +27,15 @@ def test_an_empty_install_shows_how_to_start(api):
     assert api.get("/").url.path == "/dashboard"
 
 
+def test_the_first_steps_name_the_real_key_file_and_keep_to_https(api, start_api):
+    assert "keys.env" not in page(api)
+    generated = start_api(api_key=None)
+    assert f". {generated.service.settings.data_dir}/keys.env" in page(generated)
+    assert "curl https://testserver/v1" in words(
+        api.get("/dashboard", headers={"X-Forwarded-Proto": "https"})
+    )
+
+
 @on_both_databases
 def test_every_page_works_before_the_first_model(api):
     api.act("ann", "mug")
@@ -77,6 +86,10 @@ def test_the_form_starts_from_the_present_choice(shop):
     shop.train(algorithm="als", params={"factors": 8})
     assert 'name="params.factors" value="8"' in shop.get("/dashboard/retrain").text
     assert 'value="8"' not in shop.get("/dashboard/retrain?algorithm=svd").text
+
+
+def test_the_form_offers_what_spark_can_train(start_api):
+    assert "als lmf Alternating" in page(start_api(spark_master="local[1]"), "/retrain")
 
 
 def test_a_held_back_version_and_a_failed_job_say_why(shop):
@@ -133,6 +146,11 @@ def test_a_user_page_shows_the_list_that_the_api_gives(shop):
     assert places == sorted(places)
 
 
+def test_an_old_history_shows_its_dates(api):
+    api.act("ann", "mug", timestamp="2011-12-09T12:00:00Z", quantity=1_200_000)
+    assert "mug on 2011-12-09 view × 1,200,000" in page(api, "/user", id="ann")
+
+
 def test_it_says_why_an_item_is_not_shown(shop):
     first, *_, last = shop.top("tea-fan-0", n=20)
     seen = shop.ok("GET", "/v1/users/tea-fan-0/events")["events"][0]["item_id"]
@@ -172,6 +190,7 @@ def test_results_are_shown_by_version(shop):
 @on_both_databases
 def test_bad_addresses_get_a_page_that_says_why(api):
     for path, status, params, said in (
+        ("/modles", 404, {}, "no such page"),
         ("/item", 404, {"id": "nothing"}, "no event or catalog entry"),
         ("/user", 422, {}, "id:"),
         ("/user", 422, {"id": "a\0"}, "control characters"),

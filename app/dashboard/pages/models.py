@@ -1,15 +1,13 @@
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from fastapi import Request, Response
 
 from app.api import stats
 from app.api.parameters import Number, TheService
-from app.dashboard import charts, parameter_form
+from app.dashboard import charts
 from app.dashboard.rendering import link, render
-from app.dashboard.routing import Form, go_to, guarded
-from app.domain.errors import ConflictError, InvalidError, NextpickError, NotFoundError
-from app.engine.algorithms import ALGORITHMS
+from app.dashboard.routing import go_to, guarded
+from app.domain.errors import NextpickError, NotFoundError
 from app.engine.algorithms.auto.model import AutoRanking
 from app.engine.algorithms.auto.rating import AutoRating
 from app.serving.service import Service
@@ -84,38 +82,3 @@ def cancel(service: TheService, job_id: Number) -> Response:
     with service.database.write() as connection:
         jobs.cancel(connection, job_id)
     return go_to(link("/models"))
-
-
-@router.get("/retrain")
-def offer_retrain(request: Request, service: TheService, algorithm: str | None = None) -> Response:
-    with service.database.read() as connection:
-        chosen = choice.current(connection, service.settings)
-    values = parameter_form.filled(chosen) if algorithm in (None, chosen.algorithm) else {}
-    return _retrain_form(request, service, algorithm or chosen.algorithm, values)
-
-
-@router.post("/retrain")
-def retrain(request: Request, service: TheService, form: Form) -> Response:
-    try:
-        choice.request_retrain(service.database, parameter_form.retrain_of(form))
-    except (InvalidError, ConflictError) as error:
-        return _retrain_form(request, service, form.get("algorithm", ""), form, str(error))
-    return go_to(link("/models"))
-
-
-def _retrain_form(
-    request: Request, service: Service, algorithm: str, values: dict[str, Any], error: str | None = None
-) -> Response:
-    if algorithm not in ALGORITHMS:
-        raise InvalidError(error or f"algorithm: must be one of {', '.join(ALGORITHMS)}")
-    return render(
-        request,
-        "retrain",
-        422 if error else 200,
-        algorithms=ALGORITHMS,
-        algorithm=algorithm,
-        inputs=parameter_form.inputs(ALGORITHMS[algorithm]),
-        values=values,
-        time_budget=service.settings.time_budget,
-        error=error,
-    )

@@ -1,8 +1,11 @@
+import shlex
+
 from fastapi import Request, Response
 
 from app.api import results, stats
 from app.api.parameters import TheService
 from app.dashboard import charts, checks
+from app.dashboard.access import is_secure
 from app.dashboard.cards import Cards
 from app.dashboard.rendering import render
 from app.dashboard.routing import guarded
@@ -12,6 +15,7 @@ from app.domain.lists import ListRequest
 from app.serving import lists, metrics
 from app.store import models
 from app.store.database import now
+from app.store.keys import key_file
 
 router = guarded()
 
@@ -20,9 +24,10 @@ router = guarded()
 @router.get("/")
 def overview(request: Request, service: TheService, period: Period = "month") -> Response:
     figures, site = stats.gather(service), service.mirror.site
-    origin = str(request.base_url).rstrip("/")
+    origin = f"{'https' if is_secure(request) else 'http'}://{request.base_url.netloc}"
     if not figures.events:
-        return render(request, "welcome", origin=origin)
+        keys = shlex.quote(str(key_file(service.settings))) if "api" in service.keys.generated else None
+        return render(request, "welcome", origin=origin, key_file=keys)
     with service.database.read() as connection:
         live = models.live_version(connection)
     events = timeline(site.activity, SPANS[period], now())

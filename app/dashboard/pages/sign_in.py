@@ -3,10 +3,11 @@ import re
 from fastapi import Request, Response
 
 from app.api.parameters import TheService
-from app.dashboard.access import COOKIE
+from app.dashboard.access import cookie_name, is_secure
 from app.dashboard.rendering import HOME, link, render
 from app.dashboard.routing import Form, go_to, guarded, open_to_all
 from app.store import sessions
+from app.store.keys import Keys
 
 router, leaving = open_to_all(), guarded()
 
@@ -19,7 +20,7 @@ def ask_for_key(request: Request, service: TheService, then: str = "", token: st
     if token:
         with service.database.read() as connection:
             if sessions.is_open(connection, service.keys, token):
-                return _enter(request, token, then)
+                return _enter(request, service.keys, token, then)
     return render(request, "sign_in", then=then, error="That link has expired." if token else None)
 
 
@@ -30,22 +31,22 @@ def sign_in(request: Request, service: TheService, form: Form) -> Response:
         error = "That is the API key. The dashboard needs the admin key." if role else "That key is wrong."
         return render(request, "sign_in", 403, then=then, error=error)
     with service.database.write() as connection:
-        return _enter(request, sessions.start(connection, service.keys), then)
+        return _enter(request, service.keys, sessions.start(connection, service.keys), then)
 
 
-def _enter(request: Request, token: str, then: str) -> Response:
+def _enter(request: Request, keys: Keys, token: str, then: str) -> Response:
     response = go_to(then if _OWN_PAGE.fullmatch(then) else HOME)
-    # A proxy that ends TLS may not say so, but the browser does.
-    hints = (request.scope["scheme"], *map(request.headers.get, ("x-forwarded-proto", "origin")))
-    secure = any(hint and hint.startswith("https") for hint in hints)
-    response.set_cookie(COOKIE, token, sessions.LIFETIME // 10**6, path=HOME, secure=secure, httponly=True)
+    seconds = sessions.LIFETIME // 10**6
+    response.set_cookie(
+        cookie_name(keys), token, seconds, path=HOME, secure=is_secure(request), httponly=True
+    )
     return response
 
 
 @leaving.post("/sign-out")
 def sign_out(request: Request, service: TheService) -> Response:
     with service.database.write() as connection:
-        sessions.end(connection, service.keys, request.cookies.get(COOKIE, ""))
+        sessions.end(connection, service.keys, request.cookies.get(cookie_name(service.keys), ""))
     response = go_to(link("/sign-in"))
-    response.delete_cookie(COOKIE, HOME)
+    response.delete_cookie(cookie_name(service.keys), HOME)
     return response
