@@ -51,7 +51,7 @@ def show_user(request: Request, service: TheService, id: Id, item: Words = "") -
     site, asked = service.mirror.site, ListRequest(user_id=id, explain=True)
     with service.database.read() as connection:
         history, _ = events.page_of_user(connection, id, None, _EVENTS_SHOWN)
-    matches = find_items(service, item, 6) if item else []
+    matches = find_items(service, item, 6) if item and site.items.find(item) is None else []
     return render(
         request,
         "user",
