@@ -31,7 +31,7 @@ def test_what_spark_cannot_train_is_refused_at_the_request(api):
     api.ok("POST", "/v1/admin/retrain", {"algorithm": "lmf", "params": {"iterations": 100}})
 
 
-def test_the_default_algorithm_is_one_that_spark_trains():
+def test_the_default_algorithm_is_one_that_spark_trains(database_url):
     assert load_settings(_env_file=None, spark_master="local[1]").algorithm == "als"
     assert load_settings(_env_file=None).algorithm == "auto"
 
