@@ -16,6 +16,8 @@ MAX_ATTRIBUTE_BYTES = 16_384
 MAX_ATTRIBUTE_NAMES = 1000
 
 Scalar = str | int | float | bool
+#: An item as it is stored and shown: `Item` as JSON values, with every field.
+Entry = dict[str, Any]
 Kind = Literal["text", "number", "boolean"]
 
 
@@ -73,8 +75,8 @@ class ItemFields(Shape):
     item_id: Id | None = None
     """If given, the same as in the path."""
     title: Annotated[str, Field(max_length=MAX_TITLE_LENGTH), AfterValidator(check_text)] | None = None
-    categories: list[Id] = Field(default=[], max_length=MAX_PARTS)
-    attributes: Attributes = Field(default={})
+    categories: list[Id] = Field(default_factory=list, max_length=MAX_PARTS)
+    attributes: Attributes = Field(default_factory=dict)
     """Text, numbers, booleans or lists of them, for filters and boosts. Null removes one."""
     available: bool = Field(default=True, strict=True)
     """False keeps the item out of every list."""
@@ -90,8 +92,13 @@ class Item(ItemFields):
     item_id: Id
     """The id that events use."""
 
-    def entry(self) -> dict[str, Any]:
-        """As it is stored and shown."""
-        entry = self.model_dump(mode="json")
-        entry["attributes"] = {name: value for name, value in self.attributes.items() if value is not None}
-        return entry
+    def entry(self) -> Entry:
+        until = self.available_until
+        return {
+            "item_id": self.item_id,
+            "title": self.title,
+            "categories": self.categories,
+            "attributes": {name: value for name, value in self.attributes.items() if value is not None},
+            "available": self.available,
+            "available_until": until and until.isoformat().replace("+00:00", "Z"),
+        }

@@ -9,10 +9,11 @@ from app.engine.scores import Scores
 from app.engine.strengths import History
 
 REASONS = 3
-#: A history up to this long is tried item by item. Of a longer one, each explained item has its
-#: `_SUSPECTS` most similar items tried, and the latest as many.
-EXHAUSTIVE = 200
-_SUSPECTS = 15
+#: A history up to this long is tried item by item. Of a longer one, the latest few are tried, and those most
+#: like each explained item.
+EXHAUSTIVE, _LATEST, _MOST_ALIKE = 30, 5, 10
+#: A reason with less than this share of the first one's weight is none.
+_LEAST_SHARE = 0.02
 
 
 def reasons(
@@ -21,13 +22,14 @@ def reasons(
     """For each item, the history items without which its score would fall most, each with that fall."""
     places = _worth_trying(similar, history, items)
     whole = score(history).at(items)
-    falls = np.zeros((len(items), len(places)), np.float32)
+    without, rows = np.empty((len(items), len(places)), np.float32), np.arange(len(history.items))
     for column, place in enumerate(places.tolist()):
-        without = score(history.select(np.arange(len(history.items)) != place)).at(items)
-        falls[:, column] = _fall(whole, without)
+        without[:, column] = score(history.select(rows != place)).at(items)
+    falls = _fall(whole[:, None], without)
+    orders = np.argsort(-falls, kind="stable")[:, :REASONS]
     return [
-        [(int(history.items[places[column]]), float(row[column])) for column in order if row[column] > 0]
-        for row, order in zip(falls, np.argsort(-falls, kind="stable")[:, :REASONS], strict=True)
+        [(int(history.items[places[column]]), float(row[column])) for column in order if row[column] > least]
+        for row, order, least in zip(falls, orders, _LEAST_SHARE * falls.max(axis=1, initial=0), strict=True)
     ]
 
 
@@ -41,8 +43,9 @@ def _worth_trying(similar: Callable[[int], Scores], history: History, items: Ind
     places = np.flatnonzero((history.strengths > 0) | ~np.isnan(history.ratings))
     if len(places) <= EXHAUSTIVE:
         return places
-    suspects = [places[-_SUSPECTS:]]
+    suspects = [places[-_LATEST:]]
+    own, weights = history.items[places], np.maximum(history.strengths[places], 0.1)
     for item in items.tolist():
-        pull = similar(item).at(history.items[places]) * np.maximum(history.strengths[places], 0.1)
-        suspects.append(places[np.argpartition(-pull, _SUSPECTS)[:_SUSPECTS]])
+        pull = similar(item).at(own) * weights
+        suspects.append(places[np.argpartition(-pull, _MOST_ALIKE)[:_MOST_ALIKE]])
     return np.unique(np.concatenate(suspects))

@@ -82,3 +82,7 @@ class Model:
     scale: Scale | None
     #: The number of users with events on each item, at training.
     support: Indexes
+
+    def knows(self, items: Indexes) -> Mask:
+        """Whether each had events at training."""
+        return (items < len(self.support)) & (self.support.take(items, mode="clip") > 0)

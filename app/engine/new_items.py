@@ -7,7 +7,7 @@ import numpy as np
 from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.catalog.entries import Catalog
 from app.engine.recommender import Recommender
-from app.engine.scores import NO_OPINION, DenseScores, Scores
+from app.engine.scores import NO_OPINION, DenseScores, Scores, SparseScores
 
 #: Among a known item's similar items, a new one may follow every third, up to this many in all.
 _SPACING, _MAX_GUESTS = 3, 10
@@ -58,5 +58,4 @@ class _Joined(Scores):
 
     def best(self, eligible: Mask, count: int) -> tuple[Indexes, Floats]:
         indexes = np.union1d(self._hosts.best(eligible, count)[0], self._guests[eligible[self._guests]])
-        places, values = DenseScores(self.at(indexes)).best(np.ones(len(indexes), np.bool_), count)
-        return indexes[places], values
+        return SparseScores(indexes, self.at(indexes)).best(eligible, count)

@@ -1,19 +1,20 @@
 """The one path of every list: eligibility, boosts, the cut, the fill, diversity, the page."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Mask
-from app.engine.scores import NO_OPINION, DenseScores, Scores
+from app.engine.scores import NO_OPINION, Scores, SparseScores
 
 #: Diversity reorders each run of this many places within itself, so that pages never overlap.
 DIVERSITY_POOL = 100
 BOOST_FLOOR_PLACE = 100
 
-#: The likeness of one index to each of some others, from 0 to 1.
-Likeness = Callable[[int, Indexes], Floats]
+#: Given some indexes, it gives the likeness of the one at a place to each of them, from 0 to 1.
+Likeness = Callable[[Indexes], Callable[[int], Floats]]
+Tiers = Iterable[tuple[str, Scores]]
 
 
 class Entry(NamedTuple):
@@ -22,74 +23,103 @@ class Entry(NamedTuple):
     source: str
 
 
+class Boosts(NamedTuple):
+    """Distinct indexes, and the factor of each."""
+
+    indexes: Indexes
+    factors: Floats
+
+
 def rank(
-    tiers: Iterable[tuple[str, Scores]],
+    tiers: Tiers,
     eligible: Mask,
     n: int,
     offset: int = 0,
-    boosts: Floats | None = None,
+    boosts: Boosts | None = None,
     diversity: tuple[float, Likeness] | None = None,
 ) -> list[Entry]:
     """One page. A tier, named by its source, is asked for only when those before it have run out.
 
-    Later tiers score from 0 to 1, and are moved to lie below what precedes them. `boosts` has a factor for
-    each index.
+    Later tiers score from 0 to 1, and are moved to lie below what precedes them.
     """
-    wanted = offset + n
+    first, end = offset, offset + n
     if diversity:
-        wanted += -wanted % DIVERSITY_POOL
+        first, end = first - first % DIVERSITY_POOL, end + -end % DIVERSITY_POOL
     entries: list[Entry] = []
+    taken, lowest = 0, None
     for source, scores in tiers:
-        source_of = scores.other_sources.get
-        if boosts is not None:
-            scores = _boosted(scores, eligible, boosts)
-        indexes, values = scores.best(eligible, wanted - len(entries))
-        if entries and len(values):
-            values = _below(entries[-1].score, values / max(1, values[0]))
-        scored = zip(indexes.tolist(), values.tolist(), strict=True)
-        entries += [Entry(index, score, source_of(index, source)) for index, score in scored]
-        if len(entries) == wanted:
+        indexes, values = (
+            _boosted(scores, eligible, end - taken, boosts) if boosts else scores.best(eligible, end - taken)
+        )
+        if not len(indexes):
+            continue
+        values, shown = _below(lowest, values, values[0]), slice(max(0, first - taken), None)
+        scored, source_of = (
+            zip(indexes[shown].tolist(), values[shown].tolist(), strict=True),
+            scores.other_sources,
+        )
+        entries += [Entry(index, score, source_of.get(index, source)) for index, score in scored]
+        taken, lowest = taken + len(indexes), values[-1]
+        if taken == end:
             break
         eligible = eligible.copy()
         eligible[indexes] = False
     if diversity:
-        skipped = offset - offset % DIVERSITY_POOL
-        for first in range(skipped, len(entries), DIVERSITY_POOL):
-            pool = slice(first, first + DIVERSITY_POOL)
-            entries[pool] = _diversified(entries[pool], offset + n - first, *diversity)
-    return entries[offset : offset + n]
+        for start in range(0, len(entries), DIVERSITY_POOL):
+            pool = slice(start, start + DIVERSITY_POOL)
+            entries[pool] = _diversified(entries[pool], offset + n - first - start, *diversity)
+    return entries[offset - first :][:n]
 
 
-def _below(ceiling: float, values: Floats) -> Floats:
+def locate(tiers: Tiers, eligible: Mask, index: int) -> tuple[int, Entry]:
+    """The offset at which `rank` has an eligible index, and its entry there. Nothing is sorted."""
+    left, taken, lowest = np.flatnonzero(eligible).astype(np.int32), 0, None
+    for source, scores in tiers:
+        values = scores.at(left)
+        own, scored = values[np.searchsorted(left, index)], values > NO_OPINION
+        if own > NO_OPINION:
+            taken += int(np.count_nonzero((values > own) | ((values == own) & (left < index))))
+            score = float(_below(lowest, own, values.max()))
+            return taken, Entry(index, score, scores.other_sources.get(index, source))
+        if scored.any():
+            lowest = _below(lowest, values[scored].min(), values.max())
+            left, taken = left[~scored], taken + int(np.count_nonzero(scored))
+    raise LookupError("the last tier must score every index")
+
+
+def _below(ceiling: Any, values: Any, highest: Any) -> Any:
+    """A tier's values as they are shown, where the tiers before it end at `ceiling`."""
+    if ceiling is None:
+        return values
+    values = values / max(1, highest)
     return values * ceiling if ceiling > 0 else values - 1 + ceiling
 
 
-def _boosted(scores: Scores, eligible: Mask, boosts: Floats) -> Scores:
+def _boosted(scores: Scores, eligible: Mask, count: int, boosts: Boosts) -> tuple[Indexes, Floats]:
     """A factor above 1 raises a score of either sign. An item with none, such as a new arrival, starts from
     the score at `BOOST_FLOOR_PLACE`, so that a boost can bring it into the list."""
-    indexes = np.flatnonzero(eligible).astype(np.int32)
-    plain, factors = scores.at(indexes), boosts[indexes]
-    values = np.full(len(eligible), NO_OPINION)
-    values[indexes] = np.where(plain > 0, plain * factors, plain / factors)
+    left = eligible[boosts.indexes]
+    indexes, factors = boosts.indexes[left], boosts.factors[left]
+    plain, others = scores.at(indexes), eligible.copy()
+    values = np.where(plain > 0, plain * factors, plain / factors)
     unscored = (factors > 1) & ((plain == 0) | (plain == NO_OPINION))
-    _, best = scores.best(eligible, BOOST_FLOOR_PLACE if unscored.any() else 0)
-    if (best > 0).any():
-        values[indexes[unscored]] = best[best > 0][-1] * factors[unscored]
-    else:
-        values[indexes[unscored]] += factors[unscored] - 1
-    return DenseScores(values)
+    if unscored.any():
+        _, best = scores.best(eligible, BOOST_FLOOR_PLACE)
+        raised = best[best > 0][-1] * factors if (best > 0).any() else values + factors - 1
+        values[unscored] = raised[unscored]
+    others[indexes] = False
+    rivals, rival_values = scores.best(others, count)
+    return SparseScores(np.append(indexes, rivals), np.append(values, rival_values)).best(eligible, count)
 
 
 def _diversified(pool: list[Entry], needed: int, weight: float, likeness: Likeness) -> list[Entry]:
     """Maximal marginal relevance (Carbonell and Goldstein, 1998), for the first `needed` places."""
-    indexes = np.array([entry.index for entry in pool], np.int32)
+    likeness_to = likeness(np.array([entry.index for entry in pool], np.int32))
     scores = np.array([entry.score for entry in pool])
-    relevance = (scores - scores.min()) / (np.ptp(scores) or 1)
-    nearest = np.zeros(len(pool))
-    chosen: list[int] = []
+    relevance = (1 - weight) * (scores - scores.min()) / (np.ptp(scores) or 1)
+    nearest, chosen = np.zeros(len(pool)), list[Entry]()
     for _ in range(min(needed, len(pool))):
-        merit = (1 - weight) * relevance - weight * nearest
-        merit[chosen] = -np.inf
-        chosen.append(int(merit.argmax()))
-        nearest = np.maximum(nearest, likeness(int(indexes[chosen[-1]]), indexes))
-    return [pool[place] for place in chosen]
+        place = int((relevance - weight * nearest).argmax())
+        chosen.append(pool[place])
+        relevance[place], nearest = -np.inf, np.maximum(nearest, likeness_to(place))
+    return chosen

@@ -44,4 +44,22 @@ class DenseScores(Scores):
         return top(self.values, eligible, count)
 
 
+class SparseScores(Scores):
+    """An opinion of only some distinct indexes."""
+
+    def __init__(self, indexes: Indexes, values: Floats) -> None:
+        order = np.argsort(indexes, kind="stable")
+        self._indexes, self._values = indexes[order], values[order]
+
+    def at(self, indexes: Indexes) -> Floats:
+        places = np.searchsorted(self._indexes, indexes)
+        held = np.append(self._indexes, -1)[places] == indexes
+        return np.where(held, np.append(self._values, NO_OPINION)[places], NO_OPINION)
+
+    def best(self, eligible: Mask, count: int) -> tuple[Indexes, Floats]:
+        within = self._indexes[: np.searchsorted(self._indexes, len(eligible))]
+        places, values = top(self._values, eligible[within], count)
+        return within[places], values
+
+
 NO_SCORES = DenseScores(np.empty(0, np.float32), personal=False)

@@ -60,30 +60,15 @@ def standing(site: Site, request: ListRequest, item_id: str) -> dict[str, Any]:
     answer = {"user_id": request.user_id, "item_id": item_id, "model": site.version}
     item = site.items.find(item_id)
     if item is None or item >= len(question.eligible) or not question.eligible[item]:
-        reason = _rule_against(question, item)
+        rule = _rule_against(question, item)
         absent: dict[str, Any] = {"rank": None, "score": None, "source": None, "because": [], "signals": {}}
-        return answer | absent | {"reason": reason, "detail": _DETAILS[reason]}
-    entries: list[Entry] = []
-    depth = 10
-    while item not in (order := [entry.index for entry in entries]):
-        depth *= 10
-        entries = question.ranked(min(depth, len(question.eligible)))
-    place = order.index(item)
-    entry = entries[place]
-    passed_over = entry.source == "trending" and entries[0].source == "personal"
-    return (
-        answer
-        | explain(question, [entry])[0]
-        | {
-            "rank": place + 1,
-            "score": entry.score,
-            "source": entry.source,
-            "reason": "unknown_to_model" if passed_over else None,
-            "detail": _DETAILS["unknown_to_model"]
-            if passed_over
-            else f"It is number {place + 1} in the user's list.",
-        }
-    )
+        return answer | absent | {"reason": rule, "detail": _DETAILS[rule]}
+    place, entry = question.locate(item)
+    passed_over = entry.source == "trending" and question.ranked(1)[0].source == "personal"
+    reason = "unknown_to_model" if passed_over else None
+    detail = _DETAILS[reason] if reason else f"It is number {place + 1} in the user's list."
+    found = {"rank": place + 1, "score": entry.score, "source": entry.source}
+    return answer | explain(question, [entry])[0] | found | {"reason": reason, "detail": detail}
 
 
 def _rule_against(question: Question, item: int | None) -> str:

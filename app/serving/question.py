@@ -1,16 +1,18 @@
 """One request for a list, turned from ids into what the ranker needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from app.domain.errors import InvalidError
 from app.domain.lists import ListRequest
-from app.engine.arrays import Floats, Indexes
+from app.engine.arrays import Floats, Indexes, Mask
+from app.engine.model import Model
 from app.engine.new_items import alike
-from app.engine.ranker import Entry, rank
-from app.engine.scores import NO_OPINION, NO_SCORES, DenseScores, Scores
+from app.engine.ranker import DIVERSITY_POOL, Entry, locate, rank
+from app.engine.recommender import Recommender
+from app.engine.scores import NO_OPINION, NO_SCORES, Scores, SparseScores
 from app.engine.strengths import History
 from app.serving import rules
 from app.serving.site import Site
@@ -21,6 +23,10 @@ class Question:
         self.site, self.request, self._recommender = site, request, site.recommender
         if request.rank_by == "rating" and not site.activity.has_ratings:
             raise InvalidError("rank_by: no ratings are stored, so only 'relevance' is possible")
+        meaning = site.activity.meaning
+        for name in request.seen_types or ():
+            if name not in meaning.weights and name not in meaning.type_names:
+                raise InvalidError(f"seen_types: no event has had the type {name!r}, and it has no weight")
         user = None if request.user_id is None else site.users.find(request.user_id)
         self.history = site.activity.history(user, site.items.find_known(request.history), request.seen_types)
         self.anchor = None if request.similar_to is None else site.known_item(request.similar_to)
@@ -29,11 +35,19 @@ class Question:
             self.eligible[self.anchor] = False
 
     def ranked(self, n: int, offset: int = 0) -> list[Entry]:
-        boosts = rules.boost_factors(self.site, self.request, len(self.eligible))
+        boosts = rules.boosts(self.site, self.request, self.eligible)
         diversity = (
             (self.request.diversity, partial(_likeness, self.site)) if self.request.diversity else None
         )
         return rank(self._tiers(), self.eligible, n, offset, boosts, diversity)
+
+    def locate(self, item: int) -> tuple[int, Entry]:
+        """The offset of an eligible item in a list without boosts, and its entry."""
+        place, entry = locate(self._tiers(), self.eligible, item)
+        if self.request.diversity:
+            first = place - place % DIVERSITY_POOL
+            place = first + [other.index for other in self.ranked(DIVERSITY_POOL, first)].index(item)
+        return place, entry
 
     def score(self, history: History) -> Scores:
         if self.request.rank_by == "relevance":
@@ -41,7 +55,7 @@ class Question:
         model = self._recommender.model
         if not (model and model.rating and len(history.items)):
             return NO_SCORES
-        return _Ratings(self.site, history, model.support > 0)
+        return _Ratings(self._recommender, model, history)
 
     def _tiers(self) -> Iterator[tuple[str, Scores]]:
         site, request = self.site, self.request
@@ -54,20 +68,21 @@ class Question:
 
 
 class _Ratings(Scores):
-    def __init__(self, site: Site, history: History, known: np.ndarray) -> None:
-        self._predict, self._known = partial(site.recommender.ratings, history), known
+    def __init__(self, recommender: Recommender, model: Model, history: History) -> None:
+        self._predict, self._model = partial(recommender.ratings, history), model
 
     def at(self, indexes: Indexes) -> Floats:
         ratings = self._predict(indexes)
-        known = np.append(self._known, False)[np.minimum(indexes, len(self._known))]
-        return np.where(known, NO_OPINION if ratings is None else ratings, NO_OPINION)
+        return np.where(self._model.knows(indexes), NO_OPINION if ratings is None else ratings, NO_OPINION)
 
-    def best(self, eligible: np.ndarray, count: int) -> tuple[Indexes, Floats]:
-        return DenseScores(self.at(np.arange(len(self._known), dtype=np.int32))).best(eligible, count)
+    def best(self, eligible: Mask, count: int) -> tuple[Indexes, Floats]:
+        indexes = np.flatnonzero(eligible).astype(np.int32)
+        return SparseScores(indexes, self.at(indexes)).best(eligible, count)
 
 
-def _likeness(site: Site, item: int, others: Indexes) -> Floats:
+def _likeness(site: Site, items: Indexes) -> Callable[[int], Floats]:
     """By events or by categories, whichever finds two items more alike."""
-    return np.maximum(
-        site.recommender.similar_items(item).at(others), site.catalog.category_overlap(item, others)
+    overlap = site.catalog.category_overlap(items)
+    return lambda place: np.maximum(
+        site.recommender.similar_items(int(items[place])).at(items), overlap[place]
     )

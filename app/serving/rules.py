@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from app.domain.lists import ListRequest
-from app.engine.arrays import Floats, Mask
+from app.engine.arrays import Mask
+from app.engine.ranker import Boosts
 from app.engine.recommender import exclude_own
 from app.engine.strengths import History
 from app.serving.site import Site
@@ -54,17 +55,18 @@ def strangers(site: Site, request: ListRequest) -> list[str]:
     return [name for name in names if name not in ruled_out and site.items.find(name) is None]
 
 
-def boost_factors(site: Site, request: ListRequest, size: int) -> Floats | None:
+def boosts(site: Site, request: ListRequest, eligible: Mask) -> Boosts | None:
     """Where several boosts match an item, their factors multiply."""
     if not request.boost:
         return None
-    factors = np.ones(size)
+    matches = np.tile(eligible, (len(request.boost), 1))
     for place, boost in enumerate(request.boost):
-        site.catalog.keep_matching(
-            matching := np.ones(size, np.bool_), boost.filter, f"boost[{place}].filter"
-        )
-        factors[matching] *= boost.factor
-    return factors.clip(1e-9, 1e9).astype(np.float32)
+        site.catalog.keep_matching(matches[place], boost.filter, f"boost[{place}].filter")
+    items = np.flatnonzero(matches.any(axis=0))
+    factors = np.ones(len(items))
+    for matching, boost in zip(matches, request.boost, strict=True):
+        factors[matching[items]] *= boost.factor
+    return Boosts(items.astype(np.int32), factors.clip(1e-9, 1e9).astype(np.float32))
 
 
 def known_items(site: Site, ids: list[str], size: int) -> list[int]:

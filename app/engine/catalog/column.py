@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from app.domain.items import Kind, Scalar, kind_of
+from app.domain.items import Entry, Kind, Scalar, kind_of
 from app.engine.arrays import Mask, with_room
 from app.engine.catalog.postings import Postings
 
@@ -19,7 +19,8 @@ _ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     "gt": operator.gt,
     "gte": operator.ge,
 }
-_MASKS_KEPT = 64
+#: The number of masks kept: as many as fit these bytes, within these bounds.
+_MASK_BYTES, _FEWEST_MASKS, _MOST_MASKS = 8_000_000, 8, 64
 
 
 class Column:
@@ -27,19 +28,20 @@ class Column:
     kept up to date item by item. An item with several values passes if any does. Not thread-safe.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, read: Callable[[Entry], Sequence[Scalar]]) -> None:
+        self._read = read
         self._numbers = np.empty(0)
         self._postings = Postings()
         self._masks: OrderedDict[tuple[str, Any], Mask] = OrderedDict()
 
-    def set(self, item: int, old: Sequence[Scalar], new: Sequence[Scalar]) -> None:
-        before, after = _labels(old), _labels(new)
+    def set(self, item: int, old: Entry | None, new: Entry | None) -> None:
+        before, after = _labels(self._read(old)) if old else [], _labels(self._read(new)) if new else []
         if before == after:
             return
         lone = _is_lone_number(after)
         if lone or item < len(self._numbers):
             self._numbers = with_room(self._numbers, item + 1, np.nan)
-            self._numbers[item] = new[0] if lone else np.nan
+            self._numbers[item] = after[0][1] if lone else np.nan
         self._postings.relabel(item, () if _is_lone_number(before) else before, () if lone else after)
         for test in self._masks:
             mask = self._masks[test] = with_room(self._masks[test], item + 1)
@@ -51,7 +53,7 @@ class Column:
         test = (name, labels[0]) if name in _ORDERS else ("in", frozenset(labels))
         mask = self._masks.pop(test, None)
         mask = self._masks[test] = with_room(self._mask(*test) if mask is None else mask, len(passing))
-        if len(self._masks) > _MASKS_KEPT:
+        if len(self._masks) > min(max(_MASK_BYTES // (len(mask) or 1), _FEWEST_MASKS), _MOST_MASKS):
             self._masks.popitem(last=False)
         passing &= ~mask[: len(passing)] if name in ("ne", "not_in") else mask[: len(passing)]
 

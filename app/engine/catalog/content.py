@@ -2,17 +2,16 @@
 
 import math
 import re
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from app.domain.items import values_of
+from app.domain.items import Entry, values_of
 from app.engine.arrays import Floats, with_room
 from app.engine.catalog.postings import Postings
 
-#: Of the categories, the title's words, and the text attributes.
-_FIELD_WEIGHTS = (0.5, 0.25, 0.25)
+#: Of the categories, the title's words, and the text attributes. Those are often a supplier or a date, and
+#: alone must not make two items with unlike titles alike.
+_FIELD_WEIGHTS = (4, 2, 1)
 _WORD = re.compile(r"\w\w+")
 _LONGEST_LABEL = 100
 _FEW = 1000
@@ -25,13 +24,13 @@ class ContentIndex:
         self._postings = [Postings() for _ in _FIELD_WEIGHTS]
         self._sizes = np.zeros((len(_FIELD_WEIGHTS), 0), np.float32)
 
-    def set(self, item: int, old: Mapping[str, Any] | None, new: Mapping[str, Any] | None) -> None:
+    def set(self, item: int, old: Entry | None, new: Entry | None) -> None:
         self._sizes = with_room(self._sizes, item + 1)
         for field, (before, after) in enumerate(zip(_terms(old), _terms(new), strict=True)):
             self._postings[field].relabel(item, before, after)
             self._sizes[field, item] = len(after)
 
-    def likeness(self, entry: Mapping[str, Any] | None, size: int) -> Floats:
+    def likeness(self, entry: Entry | None, size: int) -> Floats:
         """From 0 to 1 for the first `size` items.
 
         For each field: the share of the entry's terms that an item has, rare terms weighing more, and less
@@ -50,7 +49,7 @@ class ContentIndex:
         return total[:size] / np.float32(weights or 1)
 
 
-def _terms(entry: Mapping[str, Any] | None) -> tuple[set[str], set[str], set[str]]:
+def _terms(entry: Entry | None) -> tuple[set[str], set[str], set[str]]:
     """Numbers and booleans are left out: they are mostly prices and stock levels."""
     if entry is None:
         return set(), set(), set()

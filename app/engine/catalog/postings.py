@@ -1,7 +1,9 @@
 """The items under each label."""
 
 from array import array
-from collections.abc import Hashable, Iterable, KeysView
+from collections import defaultdict
+from collections.abc import Collection, Hashable, KeysView
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +14,7 @@ class Postings:
     """Four bytes an entry. Not thread-safe."""
 
     def __init__(self) -> None:
-        self._items: dict[Hashable, array[int]] = {}
+        self._items: dict[Hashable, array[int]] = defaultdict(partial(array, "i"))
 
     def labels(self) -> KeysView[Hashable]:
         return self._items.keys()
@@ -23,13 +25,12 @@ class Postings:
     def of(self, label: Hashable) -> Indexes:
         return np.array(self._items.get(label, ()), np.int32)
 
-    def relabel(self, item: int, old: Iterable[Hashable], new: Iterable[Hashable]) -> None:
-        before, after = set(old), set(new)
-        for label in before - after:
+    def relabel(self, item: int, old: Collection[Hashable], new: Collection[Hashable]) -> None:
+        for label in set(old).difference(new) if old else ():
             items = self._items[label]
             items[int((np.frombuffer(items, np.int32) == item).argmax())] = items[-1]
             items.pop()
             if not items:
                 del self._items[label]
-        for label in after - before:
-            self._items.setdefault(label, array("i")).append(item)
+        for label in set(new).difference(old):
+            self._items[label].append(item)
