@@ -3,12 +3,20 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypeAliasType
 
-from app.domain.items import Item
+from app.domain.items import Scalar
 from app.domain.training import Job, Version
 
-Source = Literal["personal", "similar", "content", "trending"]
+Source = TypeAliasType("Source", Literal["personal", "similar", "content", "trending"])
+Reason = TypeAliasType(
+    "Reason",
+    Literal[
+        "seen", "disliked", "unavailable", "deleted", "not_in_catalog", "excluded", "filtered",
+        "unknown_item", "unknown_to_model",
+    ],
+)  # fmt: skip
 
 
 class Answer(BaseModel):
@@ -19,35 +27,44 @@ def _example(**fields: Any) -> ConfigDict:
     return ConfigDict(json_schema_extra={"examples": [fields]})
 
 
-class Accepted(Answer):
+class EventsStored(Answer):
     model_config = _example(accepted=2, duplicates=0)
 
     accepted: int
     duplicates: int
     """Events whose `event_id` was stored before."""
-    unweighted_types: list[str] = []
+    unweighted_types: list[str] = Field(default_factory=list)
     """Types that have no weight of their own and count as a view. Absent if there are none."""
 
 
-class Reason(Answer):
+class CatalogEntry(Answer):
+    item_id: str
+    title: str | None
+    categories: list[str]
+    attributes: dict[str, Scalar | list[Scalar]]
+    available: bool
+    available_until: datetime | None
+
+
+class Contribution(Answer):
     item_id: str
     contribution: float
     """How far the score would fall without this item in the history."""
 
 
 class Explanation(Answer):
-    because: list[Reason]
+    because: list[Contribution]
     """The history items that contributed most."""
     signals: dict[str, float]
     """The parts of the score, before any boost."""
 
 
-class Listed(Answer):
+class ListedItem(Answer):
     item_id: str
     score: float
     """Orders this list; it is not comparable between lists."""
     source: Source
-    details: Item | None = None
+    details: CatalogEntry | None = None
     """With `details=true`: the catalog entry, or null."""
     explanation: Explanation | None = None
     """With `explain=true`."""
@@ -67,7 +84,7 @@ class ItemList(_List):
         recommendation_id="m7-5f0c",
     )
 
-    items: list[Listed]
+    items: list[ListedItem]
 
 
 class SimilarUser(Answer):
@@ -84,7 +101,7 @@ class UserList(_List):
     users: list[SimilarUser]
 
 
-class Standing(Explanation):
+class ItemExplanation(Explanation):
     model_config = _example(
         user_id="u1",
         item_id="mug",
@@ -104,11 +121,7 @@ class Standing(Explanation):
     """From 1; null where a rule keeps the item out."""
     score: float | None
     source: Source | None
-    reason: (
-        Literal["seen", "disliked", "unavailable", "deleted", "not_in_catalog", "excluded", "filtered"]
-        | Literal["unknown_item", "unknown_to_model"]
-        | None
-    )
+    reason: Reason | None
     detail: str
     model: int | None
 
@@ -159,7 +172,7 @@ class EventPage(Answer):
 
 
 class ItemPage(Answer):
-    items: list[Item]
+    items: list[CatalogEntry]
     next_cursor: str | None
 
 
@@ -169,7 +182,7 @@ class ItemsStored(Answer):
     accepted: int
 
 
-class Merged(Answer):
+class MergeResult(Answer):
     model_config = _example(moved=3)
 
     moved: int

@@ -1,8 +1,10 @@
 """The routes, put together."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.responses import RedirectResponse
@@ -14,20 +16,11 @@ from app.api import problems, uploads
 from app.api.direct import direct_routes
 from app.api.gate import Gate, internal_error
 from app.api.parameters import refuse_stray_query
-from app.api.routes import admin, catalog, events, lists, operations, predictions, results, users
+from app.api.routes import admin, catalog, events, lists, operations, predictions, users
 from app.serving.service import Service
 
-_KEYED = (
-    events.router,
-    lists.router,
-    predictions.router,
-    catalog.router,
-    users.router,
-    admin.router,
-    results.router,
-    uploads.router,
-    operations.router,
-)
+_DIRECT = (events.router, lists.router, predictions.router, catalog.router, users.router)
+_KEYED = (*_DIRECT, admin.router, uploads.router, operations.router)
 _DESCRIPTION = """Post what users do, and ask for lists. An event changes the very next answer.
 
 Press **Authorize** and enter a key. Both keys are for servers, never for a web page.
@@ -61,6 +54,7 @@ def create_app(service: Service, pages: Sequence[APIRouter] = ()) -> ASGIApp:
         exception_handlers={**dict.fromkeys(problems.FORESEEN, problems.handle), Exception: unforeseen},
     )
     app.state.service = service
+    app.openapi = partial(_described, app.openapi)  # type: ignore[method-assign]
     for router in _KEYED:
         app.include_router(
             router,
@@ -73,4 +67,11 @@ def create_app(service: Service, pages: Sequence[APIRouter] = ()) -> ASGIApp:
     app.add_route(
         "/", lambda _: RedirectResponse("/dashboard" if pages else "/docs"), include_in_schema=False
     )
-    return Gate(app, service, direct_routes(_KEYED))
+    return Gate(app, service, direct_routes(_DIRECT))
+
+
+def _described(describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """FastAPI can't give an answer both a model and another media type, so errors refer to theirs by name."""
+    description = describe()
+    description["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema()
+    return description

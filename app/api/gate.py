@@ -15,14 +15,13 @@ from app.api.direct import DirectRoute
 from app.api.problems import FORESEEN, problem, problem_for
 from app.domain.errors import UnavailableError
 from app.serving import metrics
-from app.serving.service import Service
+from app.serving.service import MAX_WAITING, TOO_MANY_WAITING, Service
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 16 * 2**20
-#: Beyond these, a request is told to retry: bodies held at once, and requests that wait for the database.
+#: Beyond this many bytes of bodies at once, a request is told to retry.
 MAX_HELD_BYTES = 4 * MAX_BODY_BYTES
-MAX_WAITING = 200
 
 #: The dashboard checks its own sign-in.
 _OPEN = re.compile(r"/(health/|(docs|openapi\.json|dashboard)(/|$)|$)")
@@ -115,7 +114,7 @@ class Gate:
 
     async def _hand_over(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
         if self._waiting >= MAX_WAITING and not scope["path"].startswith("/health/"):
-            raise UnavailableError("Too many requests are waiting for the database.")
+            raise UnavailableError(TOO_MANY_WAITING)
         if scope["path"].startswith("/v1/"):  # A body is JSON, whatever `curl -d` calls it.
             others = [header for header in scope["headers"] if header[0] != b"content-type"]
             scope["headers"] = [*others, (b"content-type", b"application/json")]

@@ -27,9 +27,15 @@ _MEANINGS = {
     422: "A field is wrong; `detail` names it. Nothing was stored.",
     503: "The database is away or the server is overloaded. Retry after `Retry-After` seconds.",
 }
+_ROUTING = {
+    404: "path: there is no such route; /docs lists them. A slash within an id is written %2F.",
+    405: "method: this route does not take it; /docs lists those that it does.",
+}
 
 
 class Problem(BaseModel):
+    """`detail` names the field and the cause."""
+
     title: str
     status: int
     detail: str
@@ -37,7 +43,7 @@ class Problem(BaseModel):
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`."""
-    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     from_uvicorn = {400: {"text/plain": {"schema": {"type": "string"}}}}
     return {
         status: {"description": _MEANINGS[status], "content": content | from_uvicorn.get(status, {})}
@@ -58,7 +64,8 @@ def problem_for(error: Exception) -> Response:
 
 def status_and_detail(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
-        return error.status_code, error.detail
+        bare = error.detail == HTTPStatus(error.status_code).phrase
+        return error.status_code, _ROUTING.get(error.status_code, error.detail) if bare else error.detail
     if isinstance(error, RequestValidationError):
         faults = [{**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors()]
         if faults[0]["type"] == "json_invalid":

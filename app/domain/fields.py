@@ -1,10 +1,18 @@
 """The field types that events, items and requests share."""
 
+import json
 import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    GetJsonSchemaHandler,
+    PlainValidator,
+    WithJsonSchema,
+)
 
 MAX_ID_LENGTH = 255
 MAX_TYPE_LENGTH = 64
@@ -22,6 +30,17 @@ class Shape(BaseModel):
     """Something a caller sends. A field that we don't know is refused, so a typo never passes unnoticed."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """Defaults are given in words. A generated client would send each, and undo more than a PATCH meant."""
+        schema = handler.resolve_ref_schema(handler(core_schema))
+        for field in schema["properties"].values():
+            if (default := field.pop("default", None)) not in (None, {}):
+                field["description"] = (
+                    f"{field.get('description', '')} Default: {json.dumps(default)}.".strip()
+                )
+        return schema
 
 
 def check_id(value: Any) -> str:

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+from typing_extensions import TypeAliasType
 
 from app.domain.fields import MAX_BATCH, Id, Shape, TypeName
 from app.domain.items import MAX_PARTS, SCALAR_SCHEMA, Scalar, check_scalar
@@ -49,6 +50,7 @@ Filter = Annotated[
     dict[Id, Annotated[Condition, BeforeValidator(_bare_value_means_eq, Condition | _Operand)]],
     Field(max_length=MAX_FILTER_ATTRIBUTES),
 ]
+RankBy = TypeAliasType("RankBy", Literal["relevance", "rating"])
 Ids = Annotated[list[Id], Field(max_length=MAX_BATCH)]
 
 
@@ -87,12 +89,12 @@ class ListOptions(Page):
 
 class PersonalOptions(ListOptions):
     exclude_seen: bool = True
-    """Leave out what the user has seen. With `candidates` the default is false."""
+    """Leave out what the user has seen. With `candidates`, only where this is given."""
     seen_types: (
         Annotated[list[TypeName], Field(max_length=MAX_PARTS), BeforeValidator(_split_at_commas)] | None
     ) = None
     """The event types that count as seen. By default all that have a weight."""
-    rank_by: Literal["relevance", "rating"] = "relevance"
+    rank_by: RankBy = "relevance"
     """What the user will want next, or what they would rate highest."""
     explain: bool = False
     """Name the history items and signals behind each item."""

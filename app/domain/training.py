@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from app.domain.fields import Id, Shape
 
@@ -60,6 +61,17 @@ class Job(Record):
     finished_at: datetime | None
 
 
+class Notes(Record):
+    """What the schedule remembers of a version. Callers never see it."""
+
+    #: The number of events at the last tuning; 0 if that had less than the usual time.
+    tuned_events: int
+    #: Differs whenever the events or their weights do.
+    data_mark: str
+    #: Names the model store that it was written to.
+    store: str
+
+
 class Facts(Asked):
     """What is known of a version. `params` and `rating_params` hold every value as it was used."""
 
@@ -75,17 +87,13 @@ class Facts(Asked):
     seconds: dict[str, float]
     """To `load` the events, for the final `fit`, and in `total`."""
     events: int
-    tuned_events: int
-    """The number of events at the last tuning; 0 if that had less than the usual time."""
     trained_until: datetime | None
     """The time of its newest event."""
-    data_mark: str
-    """Differs whenever the events or their weights do."""
-    store: str
-    """Names the model store that it was written to."""
+    notes: SkipJsonSchema[Notes]
 
 
 class Version(Facts):
+    notes: SkipJsonSchema[Notes] = Field(exclude=True)
     version: int
     created_at: datetime
     active: bool

@@ -13,8 +13,8 @@ from app.serving.explanations import explain
 from app.serving.question import Question
 from app.serving.site import Site
 
-#: The work that a request may do on the event loop, in units of about 10 ns.
-_QUICK = 300_000
+#: The work that a request may do on the event loop, by a rough estimate.
+_QUICK_NANOSECONDS = 3_000_000
 
 
 def items(site: Site, request: ListRequest) -> dict[str, Any]:
@@ -39,9 +39,8 @@ def items(site: Site, request: ListRequest) -> dict[str, Any]:
 def similar_users(site: Site, user_id: str, page: Page) -> dict[str, Any]:
     user, model = site.known_user(user_id), site.recommender.model
     eligible = site.activity.active_users()
-    eligible[[other for other in (user, *site.users.find_known(page.exclude)) if other < len(eligible)]] = (
-        False
-    )
+    left_out = [user, *site.users.find_known(page.exclude)]
+    eligible[[other for other in left_out if other < len(eligible)]] = False
     scores = model.ranking.similar_users(site.activity.history(user)) if model else NO_SCORES
     entries = rank([("similar", scores)], eligible, page.n, page.offset)
     named = ((site.users[index], score, source) for index, score, source in entries)
@@ -56,11 +55,20 @@ def _answer(site: Site, kind: str, rows: list[dict[str, Any]]) -> dict[str, Any]
 
 
 def is_quick(site: Site, request: ListRequest) -> bool:
-    """Whether the answer takes a few milliseconds at most, so that a thread would cost more than it spares."""
-    if request.explain or request.diversity or request.rank_by == "rating":
+    """Whether the answer takes a few milliseconds at most."""
+    if request.explain or request.rank_by == "rating":
         return False
-    user = None if request.user_id is None else site.users.find(request.user_id)
-    events = len(request.history) + (0 if user is None else int(site.activity.log.sizes[user]))
+    for conditions in (request.filter, *(boost.filter for boost in request.boost)):
+        if not all(map(site.catalog.has_index, conditions)):
+            return False
     ids = request.n + request.offset + len(request.exclude) + len(request.candidates or ())
-    passes = 1 + 10 * len(request.boost) + 3 * (request.similar_to is not None)
-    return 50 * events + 200 * ids + passes * len(site.items) < _QUICK
+    ids += len(request.history) + 30 * request.n * bool(request.diversity)
+    passes = 1 + 20 * len(request.boost) + 4 * (request.similar_to is not None)
+    return is_light(site, request.user_id, ids, passes * len(site.items))
+
+
+def is_light(site: Site, user_id: str | None, ids: int, scanned: int) -> bool:
+    """Whether a user's history, so many ids and a scan of so many vectors take a few milliseconds at most."""
+    user = None if user_id is None else site.users.find(user_id)
+    events = 0 if user is None else int(site.activity.log.sizes[user])
+    return 500 * events + 2000 * ids + 2 * scanned < _QUICK_NANOSECONDS

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
 from app.domain.errors import NextpickError, UnavailableError
 from app.engine.activity import Activity
-from app.engine.catalog.entries import Catalog
+from app.engine.catalog.entries import CATEGORIES, CONTENT, Catalog
 from app.engine.model import Model
 from app.engine.recommender import Recommender
 from app.loops import repeating
@@ -44,11 +44,12 @@ class Mirror:
         self.model_problem: str | None = None
         if warm:
             warm_events()
-        self._catalog = Catalog()
+        self._catalog = Catalog((CATEGORIES, CONTENT) if warm else ())
         with ThreadPoolExecutor(1) as beside:  # Histories load in kernels, the catalog in Python.
             histories = beside.submit(self._load_histories)
             with database.read() as connection:
-                self._follow_catalog(connection, read_head(connection))
+                self._catalog.grow((head := read_head(connection)).items)
+                self._follow_catalog(connection, head)
             self._follower, self._snapshot = histories.result()
         users, items, activity = self._follower.users, self._follower.items, self._follower.sink
         self.site = Site(
@@ -69,10 +70,10 @@ class Mirror:
         ):
             yield
 
-    def write(self, change: Callable[[Connection], _Result]) -> _Result:
-        """Commits a change, and shows it in this process before returning."""
+    def write(self, change: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Commits a change, which takes the connection first, and shows it in this process before returning."""
         with self.database.write() as connection:
-            result = change(connection)
+            result = change(connection, *arguments)
         with suppress(UnavailableError):  # It is stored, so it must be acknowledged.
             self.catch_up()
         return result
@@ -102,7 +103,6 @@ class Mirror:
 
     def _follow_catalog(self, connection: Connection, head: Head) -> None:
         if self._catalog_revision < head.catalog:
-            self._catalog.grow(head.items)
             self._catalog.note_attributes(catalog.attribute_kinds(connection))
             for item, entry in catalog.changes(connection, self._catalog_revision):
                 self._catalog.set(item, None if entry is None else entry.encode())

@@ -1,50 +1,59 @@
 """Scores and ratings for given pairs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from app.engine.scores import DenseScores
+from app.engine.scores import NO_OPINION, DenseScores
 from app.serving.site import Site
 
-
-def predict(site: Site, pairs: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
-    """In the order of the pairs of user id and item id."""
-    places: dict[str, list[int]] = defaultdict(list)
-    for place, (user_id, _) in enumerate(pairs):
-        places[user_id].append(place)
-    predictions: dict[int, dict[str, Any]] = {}
-    for user_id, own in places.items():
-        predictions.update(
-            zip(own, _for_user(site, user_id, [pairs[place][1] for place in own]), strict=True)
-        )
-    return [predictions[place] for place in range(len(pairs))]
+_UNKNOWN = np.iinfo(np.int32).max
 
 
-def _for_user(site: Site, user_id: str, item_ids: list[str]) -> Iterator[dict[str, Any]]:
-    recommender, model = site.recommender, site.recommender.model
-    history = site.activity.history(site.users.find(user_id))
-    unknown = np.iinfo(np.int32).max
+def predict(site: Site, user_ids: Sequence[str], item_ids: Sequence[str]) -> list[dict[str, Any]]:
+    """For each user and the item at the same place."""
+    recommender, model, size = site.recommender, site.recommender.model, len(user_ids)
     items = np.array(
-        [unknown if (item := site.items.find(name)) is None else item for name in item_ids], np.int32
+        [_UNKNOWN if item is None else item for item in map(site.items.find, item_ids)], np.int32
     )
+    places: dict[str, list[int]] = defaultdict(list)
+    for place, user_id in enumerate(user_ids):
+        places[user_id].append(place)
 
-    opinion = recommender.score(history)
-    scores = opinion.at(items)
-    scored = np.isfinite(scores) & opinion.personal
-    chances = model.ranking.probabilities(np.where(scored, scores, 0)) if model else None
-    ratings = recommender.ratings(history, items)
-    trending = DenseScores(site.activity.trending.scores()).at(items).clip(min=0)
-    trained = model.support if model and len(history.items) else ()
-    for place, (item_id, item) in enumerate(zip(item_ids, items.tolist(), strict=True)):
-        personal = scored[place] or (item < len(trained) and trained[item] > 0)
-        yield {
+    scores, ratings, has_history = np.full(size, NO_OPINION), np.full(size, np.nan), np.zeros(size, np.bool_)
+    for user_id, listed in places.items():
+        history, own = site.activity.history(site.users.find(user_id)), np.array(listed)
+        if (opinion := recommender.score(history)).personal:
+            scores[own] = opinion.at(items[own])
+        if (predicted := recommender.ratings(history, items[own])) is not None:
+            ratings[own] = predicted
+        has_history[own] = len(history.items) > 0
+
+    personal = scored = np.isfinite(scores)
+    if not scored.all():
+        # Where the model knows both but has nothing that links them, that is its opinion: a score of 0.
+        personal = scored | (has_history & model.knows(items)) if model else scored
+        trending = DenseScores(site.activity.trending.scores()).at(items).clip(min=0)
+        scores = np.where(scored, scores, trending * ~personal)
+    chances = model.ranking.probabilities(scores) if model else None
+    columns = (
+        scores,
+        ratings.clip(*site.activity.meaning.scale or (None, None)),  # In single precision, 4.7 exceeds 4.7.
+        np.where(scored, np.nan if chances is None else chances, np.nan),
+        personal,
+    )
+    return [
+        {
             "user_id": user_id,
             "item_id": item_id,
-            "score": float(scores[place] if scored[place] else 0 if personal else trending[place]),
-            "rating": None if ratings is None else float(str(ratings[place])),  # 4.7 stays within 4.7.
-            "probability": float(chances[place]) if chances is not None and scored[place] else None,
-            "source": "personal" if personal else "baseline",
+            "score": score,
+            "rating": rating,  # NaN is written as null.
+            "probability": chance,
+            "source": "personal" if known else "baseline",
         }
+        for user_id, item_id, score, rating, chance, known in zip(
+            user_ids, item_ids, *(column.tolist() for column in columns), strict=True
+        )
+    ]

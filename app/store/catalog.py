@@ -1,47 +1,72 @@
 """The stored catalog."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import orjson
 from pydantic import ValidationError
-from sqlalchemy import BigInteger, Connection, delete, literal, select
+from sqlalchemy import BigInteger, Connection, bindparam, delete, literal, select
 
-from app.domain.errors import InvalidError, NotFoundError, describe
-from app.domain.items import MAX_ATTRIBUTE_NAMES, Item, ItemFields, kind_of, values_of
+from app.domain.errors import InvalidError, NextpickError, NotFoundError, describe
+from app.domain.items import MAX_ATTRIBUTE_NAMES, Entry, Item, ItemFields, kind_of, values_of
 from app.store import tables
-from app.store.bulk import chunks, insert_rows
+from app.store.bulk import chunks, insert_rows, look_up
 from app.store.head import take
-from app.store.names import ensure_keys, find_key
-
-Entry = dict[str, Any]
+from app.store.names import ensure_keys, find_keys
 
 _catalog = tables.catalog
 _CHANGES_A_READ = 10_000
+_DELETE = delete(_catalog).where(_catalog.c.item_key.in_(bindparam("keys", expanding=True)))
+_CHANGES = (
+    select(_catalog.c.revision, _catalog.c.item_key, _catalog.c.entry)
+    .where(_catalog.c.revision >= bindparam("first"))
+    .order_by(_catalog.c.revision)
+    .limit(_CHANGES_A_READ)
+)
+
+
+class Edit(NamedTuple):
+    item_id: str
+    fields: ItemFields
+    #: Otherwise only the fields and attributes given change. An item known only from events then gets an entry.
+    replaces: bool
 
 
 def put(connection: Connection, items: Sequence[Item]) -> None:
     """Replaces each item's entry; the last of an id wins. Every change here needs the write lock."""
-    _note_attributes(connection, items)
-    _store(connection, {item.item_id: item.entry() for item in items})
+    entries = {item.item_id: item.entry() for item in items}
+    _note_attributes(connection, entries.values(), attribute_kinds(connection))
+    _store(connection, entries)
 
 
-def patch(connection: Connection, item_id: str, changes: ItemFields) -> Entry:
-    """Changes the fields given, and the attributes given. An item known only from events gets an entry."""
-    key = find_key(connection, tables.items, item_id)
-    stored = connection.execute(select(_catalog.c.entry).where(_catalog.c.item_key == key)).first()
-    if key is None or (stored and stored.entry is None):
+def edit(connection: Connection, edits: Sequence[Edit]) -> list[Entry | NextpickError]:
+    """Each edit, in order, gives its entry, or is refused by itself."""
+    stored, kinds = texts_of(connection, [edit.item_id for edit in edits]), attribute_kinds(connection)
+    entries: dict[str, Entry] = {}
+    outcomes: list[Entry | NextpickError] = []
+    for item_id, fields, replaces in edits:
+        try:
+            before = {} if replaces else entries.get(item_id) or orjson.loads(stored.get(item_id) or "null")
+            entry = _changed(item_id, before, fields)
+            _note_attributes(connection, [entry], kinds)
+            outcomes.append(entry)
+            entries[item_id] = entry
+        except NextpickError as error:
+            outcomes.append(error)
+    _store(connection, entries)
+    return outcomes
+
+
+def _changed(item_id: str, before: Entry | None, changes: ItemFields) -> Entry:
+    if before is None:
         raise NotFoundError("item_id: no such item, or it was deleted. Use PUT to create it.")
-    before = orjson.loads(stored.entry) if stored else {}
     attributes = before.get("attributes", {}) | changes.attributes
-    after = before | changes.model_dump(exclude_unset=True) | {"item_id": item_id}
+    after = before | {name: getattr(changes, name) for name in changes.model_fields_set}
     after["attributes"] = {name: value for name, value in attributes.items() if value is not None}
     try:
-        item = Item.model_validate(after)
+        return Item.model_validate(after | {"item_id": item_id}).entry()
     except ValidationError as error:
         raise InvalidError(describe(error.errors())) from None
-    put(connection, [item])
-    return item.entry()
 
 
 def remove(connection: Connection, item_id: str) -> None:
@@ -49,10 +74,17 @@ def remove(connection: Connection, item_id: str) -> None:
     _store(connection, {item_id: None})
 
 
-def _store(connection: Connection, entries: dict[str, Entry | None]) -> None:
+def texts_of(connection: Connection, item_ids: Iterable[str]) -> dict[str, str | None]:
+    """The JSON of each item that was ever named: `{}` where it has no entry, None where that was deleted."""
+    keys = find_keys(connection, tables.items, set(item_ids))
+    texts = dict(look_up(connection, (_catalog.c.item_key, _catalog.c.entry), item_key=list(keys.values())))
+    return {name: texts.get(key, "{}") for name, key in keys.items()}
+
+
+def _store(connection: Connection, entries: Mapping[str, Entry | None]) -> None:
     keys = ensure_keys(connection, tables.items, entries)
     for chunk in chunks(list(keys.values())):
-        connection.execute(delete(_catalog).where(_catalog.c.item_key.in_(chunk)))
+        connection.execute(_DELETE, {"keys": chunk})
     rows = [
         (keys[name], revision, orjson.dumps(entry).decode(), f"{name}\n{entry['title'] or ''}".casefold())
         if entry
@@ -62,16 +94,18 @@ def _store(connection: Connection, entries: dict[str, Entry | None]) -> None:
     insert_rows(connection, _catalog, rows)
 
 
-def _note_attributes(connection: Connection, items: Sequence[Item]) -> None:
-    known = attribute_kinds(connection)
+def _note_attributes(connection: Connection, entries: Collection[Entry], known: set[tuple[str, str]]) -> None:
+    """Stores the names and kinds that are not `known`, and adds them to it."""
     used = {
         (name, kind_of(part))
-        for item in items
-        for name, value in item.attributes.items()
+        for entry in entries
+        for name, value in entry["attributes"].items()
         for part in values_of(value)
     }
-    check_attribute_names({name for name, _ in known | used})
-    insert_rows(connection, tables.attributes, list(used - known))
+    if new := used - known:
+        check_attribute_names({name for name, _ in known | new})
+        insert_rows(connection, tables.attributes, list(new))
+        known |= new
 
 
 def check_attribute_names(names: set[str]) -> None:
@@ -80,15 +114,7 @@ def check_attribute_names(names: set[str]) -> None:
 
 
 def attribute_kinds(connection: Connection) -> set[tuple[str, str]]:
-    return {(name, kind) for name, kind in connection.execute(select(tables.attributes))}
-
-
-def get(connection: Connection, item_id: str) -> Entry:
-    key = find_key(connection, tables.items, item_id)
-    entry = connection.scalar(select(_catalog.c.entry).where(_catalog.c.item_key == key))
-    if entry is None:
-        raise NotFoundError("item_id: the catalog has no such item")
-    return dict(orjson.loads(entry))
+    return {(name, kind) for name, kind in connection.exec_driver_sql("SELECT name, kind FROM attributes")}
 
 
 def page(
@@ -103,19 +129,15 @@ def page(
         .order_by(_catalog.c.item_key)
         .limit(limit + 1)
     ).all()
-    return [orjson.loads(row.entry) for row in rows[:limit]], rows[limit - 1][0] if len(
-        rows
-    ) > limit else None
+    entries = [orjson.loads(row.entry) for row in rows[:limit]]
+    return entries, rows[limit - 1].item_key if len(rows) > limit else None
 
 
 def changes(connection: Connection, first: int) -> Iterator[tuple[int, str | None]]:
     """The key and JSON entry of each item changed from this revision on; None for a deleted one."""
-    statement = select(_catalog.c.revision, _catalog.c.item_key, _catalog.c.entry).order_by(
-        _catalog.c.revision
-    )
     while True:
-        rows = connection.execute(statement.where(_catalog.c.revision >= first).limit(_CHANGES_A_READ)).all()
-        yield from ((row.item_key, row.entry) for row in rows)
+        rows = connection.execute(_CHANGES, {"first": first}).all()
+        yield from ((key, entry) for _, key, entry in rows)
         if len(rows) < _CHANGES_A_READ:
             return
         first = rows[-1].revision + 1

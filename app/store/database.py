@@ -1,6 +1,7 @@
 """Connections and transactions, the same on SQLite and PostgreSQL."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,7 @@ class Database:
             raise InvalidError(f"{PREFIX}DATA_DIR: {error}") from None
         url = _url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"
+        self._turn = threading.Lock()
         self.engine = _sqlite(url) if self.is_sqlite else _postgresql(url)
         driver = self.engine.dialect.loaded_dbapi  # Bulk reads and writes raise the driver's own errors.
         self._outages = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, driver.OperationalError)
@@ -52,12 +54,17 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """Holds the write lock, and commits durably at the end. Keep it short."""
-        with self.connect() as connection:
-            connection.exec_driver_sql(
-                "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT id FROM head FOR UPDATE"
-            )
-            yield connection
-            connection.commit()
+        # A process's own writers queue here: SQLite's would sleep and retry, and PostgreSQL's fill the pool.
+        if not self._turn.acquire(timeout=LOCK_SECONDS):
+            raise UnavailableError("The database is not available: an earlier write still waits for it")
+        try:
+            with self.connect() as connection:
+                lock = "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT id FROM head FOR UPDATE"
+                connection.exec_driver_sql(lock)
+                yield connection
+                connection.commit()
+        finally:
+            self._turn.release()
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:

@@ -117,19 +117,31 @@ def with_ids(*conditions: ColumnElement[bool]) -> Select[Any]:
     )
 
 
+_OF_USER = (
+    with_ids(_columns.user_key == bindparam("user"), _columns.key < bindparam("before"))
+    .order_by(_columns.key.desc())
+    .limit(bindparam("limit"))
+)
+
+
 def page_of_user(
     connection: Connection, user_id: str, before: int | None, limit: int
 ) -> tuple[list[dict[str, Any]], int | None]:
     """A user's events, the last stored first, and the `before` of the next page."""
     user = find_key(connection, tables.users, user_id)
-    if user is None:
-        return [], None
-    statement = with_ids(_columns.user_key == user, *([] if before is None else [_columns.key < before]))
-    rows = connection.execute(statement.order_by(_columns.key.desc()).limit(limit + 1)).all()
-    events: list[dict[str, Any]] = [
-        dict(zip(Event.model_fields, row[1:], strict=True)) for row in rows[:limit]
+    page = {"user": user, "before": 2**62 if before is None else before, "limit": limit + 1}
+    rows: Sequence[Any] = [] if user is None else connection.execute(_OF_USER, page).all()
+    events = [
+        {
+            "user_id": user_id,
+            "item_id": item_id,
+            "type": kind,
+            "rating": rating,
+            "quantity": quantity,
+            "timestamp": None if time is None else from_microseconds(time),
+            "event_id": event_id,
+            "recommendation_id": list_id,
+        }
+        for _, _, item_id, kind, rating, quantity, time, event_id, list_id in rows[:limit]
     ]
-    for event in events:
-        if event["timestamp"] is not None:
-            event["timestamp"] = from_microseconds(event["timestamp"])
     return events, rows[limit - 1].key if len(rows) > limit else None

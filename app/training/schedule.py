@@ -101,7 +101,7 @@ class Scheduler:
         if not known:
             return head.events > 0
         chosen = choice.current(connection, self._settings)
-        return known[0].data_mark != data_mark(head, self._settings) or known[0].asked != chosen.asked
+        return known[0].notes.data_mark != data_mark(head, self._settings) or known[0].asked != chosen.asked
 
     def _trigger(self, connection: Connection) -> Trigger | None:
         """A cause to train before the cron line says so. One that has failed is not tried in a loop."""
@@ -116,10 +116,10 @@ class Scheduler:
             return None
         if live and live.asked != chosen.asked and attempt["at"] < chosen.decided_at:
             return "setting"
-        stopgap = live and live.trigger in ("first", "repair") and not live.tuned_events
+        stopgap = live and live.trigger in ("first", "repair") and not live.notes.tuned_events
         if live and stopgap and attempt["at"] < to_microseconds(live.created_at):
             return "tuning"
-        tried = max([attempt["events"], *(int(version.data_mark.split(".")[0]) for version in known)])
+        tried = max([attempt["events"], *(int(version.notes.data_mark.split(".")[0]) for version in known)])
         if head.items < 2 or head.events < max(tried * GROWTH, tried + (MIN_NEW_EVENTS if live else 1)):
             self._waiting_since = time.monotonic()
             return None
@@ -147,4 +147,4 @@ class Scheduler:
 
     def _can_repair(self, live: Version) -> bool:
         """Workers that don't share a model store would otherwise repair each other's models for ever."""
-        return live.store == models.store_name(self._settings) or live.trigger != "repair"
+        return live.notes.store == models.store_name(self._settings) or live.trigger != "repair"

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.domain.errors import NextpickError
 from app.domain.fields import from_microseconds, to_microseconds
-from app.domain.training import Asked, Facts, Order
+from app.domain.training import Asked, Facts, Notes, Order
 from app.engine import promotion
 from app.engine.algorithms import ALGORITHMS
 from app.engine.arrays import NO_TIME
@@ -58,10 +58,12 @@ def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], 
         held_back=outcome.held_back,
         seconds={"load": loaded - started, "fit": fitted.seconds, "total": time.monotonic() - started},
         events=source.n_events,
-        tuned_events=0 if hurried else outcome.tuned_events,
         trained_until=None if newest == NO_TIME else from_microseconds(newest),
-        data_mark=data_mark(source.head, settings),
-        store=models.store_name(settings),
+        notes=Notes(
+            tuned_events=0 if hurried else outcome.tuned_events,
+            data_mark=data_mark(source.head, settings),
+            store=models.store_name(settings),
+        ),
     )
     with database.write() as connection:
         if jobs.renew(connection, claim, 1):  # Not if it was cancelled or taken over meanwhile.
@@ -111,7 +113,7 @@ def _incumbent(database: Database) -> promotion.Incumbent | None:
         used=choice.recipe_of(live),
         trained_until=to_microseconds(live.trained_until) if live.trained_until else NO_TIME,
         events=live.events,
-        tuned_events=live.tuned_events,
+        tuned_events=live.notes.tuned_events,
         age_seconds=(now() - to_microseconds(live.created_at)) / 1e6,
         held_back_since=held_back,
     )

@@ -2,6 +2,8 @@ import time
 
 import pytest
 
+from app.domain.items import ItemFields
+from app.store import catalog
 from tests.support.server import eventually
 from tests.support.shop import GROUPS, items_of
 
@@ -41,6 +43,31 @@ def test_an_entry_is_put_patched_and_deleted(api):
     api.refusal(404, "GET", "/v1/items/a%2Fb")
     assert "PUT" in api.refusal(404, "PATCH", "/v1/items/a%2Fb", {"available": True})
     assert "item_id" in api.refusal(422, "PUT", "/v1/items/a", {"item_id": "b"})
+
+
+def test_edits_that_share_a_commit_follow_each_other_and_fail_alone(api):
+    api.ok("POST", "/v1/items", [{"item_id": n, "attributes": {f"name-{n}": 1}} for n in range(998)])
+    edits = [
+        ("new", {"title": "Mug", "attributes": {"price": 1}}, True),
+        ("unknown", {"title": "Lost"}, False),
+        ("new", {"attributes": {"stock": 2}}, False),
+        ("new", {"title": "Lost", "attributes": {"one too many": 3}}, False),
+        ("0", {"title": "Bare"}, True),
+    ]
+    outcomes = api.service.mirror.write(
+        catalog.edit, [catalog.Edit(name, ItemFields(**fields), replaces) for name, fields, replaces in edits]
+    )
+    assert [type(one).__name__ for one in outcomes] == [
+        "dict",
+        "NotFoundError",
+        "dict",
+        "InvalidError",
+        "dict",
+    ]
+    assert api.ok("GET", "/v1/items/new") == outcomes[2]
+    assert (outcomes[2]["title"], outcomes[2]["attributes"]) == ("Mug", {"price": 1, "stock": 2})
+    assert api.ok("GET", "/v1/items/0")["attributes"] == {}
+    api.refusal(404, "GET", "/v1/items/unknown")
 
 
 def test_pages_and_search(api):
@@ -165,3 +192,13 @@ def test_a_new_item_is_found_by_its_content(stocked):
     assert [row["source"] for row in rows if row["item_id"] == "new"] == ["content"]
     assert [row["source"] for row in rows[:3]] == ["similar"] * 3
     assert "new" not in stocked.ids("/v1/items/tool-1/similar")
+
+
+def test_a_shared_supplier_alone_wins_a_new_item_no_place(shop):
+    titled = [{"item_id": item, "title": f"Green {item}"} for item in items_of("tea")[:3]]
+    titled[0]["attributes"] = {"supplier": "Acme"}
+    stranger = {"item_id": "new", "title": "Ribbons", "attributes": {"supplier": "Acme"}}
+    shop.ok("POST", "/v1/items", [*titled, stranger])
+    assert "new" not in shop.ids("/v1/items/tea-0/similar")
+    shop.ok("PATCH", "/v1/items/new", {"title": "Green tea"})
+    assert "new" in shop.ids("/v1/items/tea-0/similar")

@@ -1,6 +1,6 @@
 import pytest
 
-from app.api.answers import ItemList, Standing
+from app.api.answers import ItemExplanation, ItemList
 from app.engine.algorithms import ALGORITHMS
 from tests.support import sqlite_only
 from tests.support.shop import two_groups
@@ -33,7 +33,7 @@ def test_an_items_rank_or_the_rule_against_it(shop):
     shop.ok("PUT", "/v1/items/tea-5", {"attributes": {"price": 9}})
 
     def standing(item, **options):
-        return Standing.model_validate(shop.ok("GET", f"/v1/users/u/explanations/{item}", **options))
+        return ItemExplanation.model_validate(shop.ok("GET", f"/v1/users/u/explanations/{item}", **options))
 
     ruled_out = [
         (standing("tea-1"), "seen"),

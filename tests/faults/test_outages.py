@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import psutil
 
-from app.api.gate import MAX_WAITING
+from app.serving.service import MAX_WAITING
 from tests.support import postgresql_only, sqlite_only
 from tests.support.load import Load
 from tests.support.server import API_KEY, eventually

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from app.store import models
 from app.store.head import get_state, set_state
 from app.training import choice, schedule
 from tests.support import postgresql_only, sqlite_only
@@ -94,7 +95,8 @@ def test_a_hurried_tuning_is_done_again(start_api, monkeypatch):
     api = start_api(schedule="0 * * * *", algorithm="auto")
 
     def tuned_events():
-        return api.ok("GET", "/v1/admin/models")["models"][0]["tuned_events"]
+        with api.database.read() as connection:
+            return models.versions(connection)[0].notes.tuned_events
 
     api.events(*two_groups(users=5))
     assert (tick(api), tick(api), tuned_events()) == (["first"], ["tuning"], 80)

@@ -1,14 +1,23 @@
-from fastapi import APIRouter, Response
+from typing import Annotated
 
-from app.api import stats
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from app.api import results, stats
 from app.api.answers import Jobs, Versions
 from app.api.parameters import Number, TheService
 from app.api.problems import documented
+from app.domain.fields import Shape
 from app.domain.training import Job, Retrain, Version
 from app.store import jobs, models
 from app.training import choice
 
 router = APIRouter(prefix="/v1/admin", tags=["Admin"], responses=documented(403))
+
+
+class Period(Shape):
+    days: int = Field(default=30, ge=1, le=366)
+    """How many days, today included."""
 
 
 @router.post("/retrain", status_code=202, responses=documented(409, 413))
@@ -64,3 +73,10 @@ def activate_model(version: Number, service: TheService) -> Version:
 def get_stats(service: TheService) -> stats.Stats:
     """Counts, the live model, and what the schedule will do."""
     return stats.gather(service)
+
+
+@router.get("/results")
+def get_results(query: Annotated[Period, Query()], service: TheService) -> results.Results:
+    """Lists served, and the events that quoted their `recommendation_id`, by day and by model version."""
+    service.tally.flush()
+    return results.gather(service, query.days)

@@ -1,15 +1,12 @@
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import AfterValidator, Field
 
-from app.api.answers import ItemPage, ItemsStored
-from app.api.direct import direct
+from app.api.answers import CatalogEntry, ItemPage, ItemsStored
 from app.api.parameters import Paging, PathId, TheService, as_json, paged
 from app.api.problems import documented
-from app.domain.errors import InvalidError
+from app.domain.errors import InvalidError, NotFoundError
 from app.domain.fields import MAX_BATCH, check_text
 from app.domain.items import Item, ItemFields
 from app.store import catalog
@@ -23,49 +20,49 @@ class Search(Paging):
 
 
 @router.post("/v1/items", response_model=ItemsStored, responses=documented(413))
-@direct
-async def put_items(body: Annotated[list[Item], Body(max_length=MAX_BATCH)], service: TheService) -> Response:
+async def store_items(
+    body: Annotated[list[Item], Body(max_length=MAX_BATCH)], service: TheService
+) -> Response:
     """Creates or replaces up to 10,000 items: all or none."""
-    await run_in_threadpool(service.mirror.write, partial(catalog.put, items=body))
+    await service.write(catalog.put, body)
     return as_json({"accepted": len(body)})
 
 
 @router.get("/v1/items", response_model=ItemPage)
-def list_items(query: Annotated[Search, Query()], service: TheService) -> Response:
+async def list_items(query: Annotated[Search, Query()], service: TheService) -> Response:
     """The catalog, page by page."""
-    with service.database.read() as connection:
-        return paged("items", *catalog.page(connection, query.position, query.limit, query.search))
+    return paged("items", *await service.read(catalog.page, query.position, query.limit, query.search))
 
 
-@router.get("/v1/items/{item_id}", response_model=Item, responses=documented(404))
-def get_item(item_id: PathId, service: TheService) -> Response:
+@router.get("/v1/items/{item_id}", response_model=CatalogEntry, responses=documented(404))
+async def get_item(item_id: PathId, service: TheService) -> Response:
     """An item's catalog entry."""
-    with service.database.read() as connection:
-        return as_json(catalog.get(connection, item_id))
+    site = service.mirror.site
+    if (item := site.items.find(item_id)) is None or (entry := site.catalog.entry(item)) is None:
+        raise NotFoundError("item_id: the catalog has no such item")
+    return as_json(entry)
 
 
-@router.put("/v1/items/{item_id}", response_model=Item, responses=documented(413))
-def put_item(item_id: PathId, body: ItemFields, service: TheService) -> Response:
+@router.put("/v1/items/{item_id}", response_model=CatalogEntry, responses=documented(413))
+async def put_item(item_id: PathId, body: ItemFields, service: TheService) -> Response:
     """Creates or replaces an entry. Every list follows at once."""
-    _check_same(item_id, body)
-    item = Item.model_validate(vars(body) | {"item_id": item_id})
-    service.mirror.write(partial(catalog.put, items=[item]))
-    return as_json(item.entry())
+    return as_json(await service.edit_item(_edit(item_id, body, replaces=True)))
 
 
-@router.patch("/v1/items/{item_id}", response_model=Item, responses=documented(404, 413))
-def patch_item(item_id: PathId, body: ItemFields, service: TheService) -> Response:
+@router.patch("/v1/items/{item_id}", response_model=CatalogEntry, responses=documented(404, 413))
+async def patch_item(item_id: PathId, body: ItemFields, service: TheService) -> Response:
     """Changes only the fields and attributes given. A null attribute is removed."""
-    _check_same(item_id, body)
-    return as_json(service.mirror.write(partial(catalog.patch, item_id=item_id, changes=body)))
+    return as_json(await service.edit_item(_edit(item_id, body, replaces=False)))
 
 
 @router.delete("/v1/items/{item_id}", status_code=204)
-def delete_item(item_id: PathId, service: TheService) -> None:
+async def delete_item(item_id: PathId, service: TheService) -> Response:
     """The item is in no list until it is put again, whatever events arrive. Its events still inform others."""
-    service.mirror.write(partial(catalog.remove, item_id=item_id))
+    await service.write(catalog.remove, item_id)
+    return Response(status_code=204)
 
 
-def _check_same(item_id: str, body: ItemFields) -> None:
+def _edit(item_id: str, body: ItemFields, replaces: bool) -> catalog.Edit:
     if body.item_id not in (None, item_id):
         raise InvalidError("item_id: differs from the id in the path")
+    return catalog.Edit(item_id, body, replaces)

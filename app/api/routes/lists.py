@@ -3,8 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import Field, TypeAdapter, ValidationError
 
-from app.api.answers import ItemList, Standing, UserList
-from app.api.direct import direct
+from app.api.answers import ItemExplanation, ItemList, UserList
 from app.api.parameters import PathId, TheService, as_json
 from app.api.problems import documented
 from app.domain.errors import InvalidError, describe
@@ -16,13 +15,12 @@ router = APIRouter(tags=["Lists"])
 _FILTER = TypeAdapter(Filter)
 
 
-class StandingOptions(PersonalOptions):
+class ExplanationOptions(PersonalOptions):
     filter: str = Field(default="{}", max_length=10_000)
     """The list's filter, as JSON."""
 
 
 @router.get("/v1/users/{user_id}/recommendations", response_model=ItemList)
-@direct
 async def recommend(
     user_id: PathId, query: Annotated[PersonalOptions, Query()], service: TheService
 ) -> Response:
@@ -31,14 +29,12 @@ async def recommend(
 
 
 @router.post("/v1/recommendations", response_model=ItemList, responses=documented(404, 413))
-@direct
 async def recommend_with_rules(body: ListRequest, service: TheService) -> Response:
     """A list for a user, a guest's session, a cart or an item, with filters, boosts or given candidates."""
     return as_json(await service.list_items(body))
 
 
 @router.get("/v1/items/{item_id}/similar", response_model=ItemList, responses=documented(404))
-@direct
 async def similar_items(
     item_id: PathId, query: Annotated[ListOptions, Query()], service: TheService
 ) -> Response:
@@ -47,23 +43,22 @@ async def similar_items(
 
 
 @router.get("/v1/trending", response_model=ItemList)
-@direct
-async def trending(query: Annotated[ListOptions, Query()], service: TheService) -> Response:
+async def list_trending(query: Annotated[ListOptions, Query()], service: TheService) -> Response:
     """What is popular now, by distinct users."""
     return as_json(await service.list_items(ListRequest(**vars(query))))
 
 
 @router.get("/v1/users/{user_id}/similar", response_model=UserList, responses=documented(404))
-@direct
 async def similar_users(user_id: PathId, query: Annotated[Page, Query()], service: TheService) -> Response:
     """Users of similar taste, among those that the model was trained on."""
-    return as_json(await service.off_loop(lists.similar_users, service.mirror.site, user_id, query))
+    site = service.mirror.site
+    quick = lists.is_light(site, user_id, query.n + query.offset + len(query.exclude), len(site.users))
+    return as_json(await service.compute(lists.similar_users, site, user_id, query, quick=quick))
 
 
-@router.get("/v1/users/{user_id}/explanations/{item_id}", response_model=Standing)
-@direct
-async def explain(
-    user_id: PathId, item_id: PathId, query: Annotated[StandingOptions, Query()], service: TheService
+@router.get("/v1/users/{user_id}/explanations/{item_id}", response_model=ItemExplanation)
+async def explain_item(
+    user_id: PathId, item_id: PathId, query: Annotated[ExplanationOptions, Query()], service: TheService
 ) -> Response:
     """An item's rank for a user and what is behind it, or the rule that keeps it out.
 
@@ -74,4 +69,4 @@ async def explain(
     except ValidationError as error:
         raise InvalidError(describe(error.errors(), "filter")) from None
     request = ListRequest(user_id=user_id, **vars(query) | {"filter": conditions})
-    return as_json(await service.off_loop(explanations.standing, service.mirror.site, request, item_id))
+    return as_json(await service.compute(explanations.standing, service.mirror.site, request, item_id))

@@ -10,13 +10,13 @@ router = APIRouter(tags=["Operations"])
 
 
 @health.get("/live")
-async def live() -> Health:
+async def check_live() -> Health:
     """The process is up."""
     return Health(status="ok")
 
 
 @health.get("/ready")
-async def ready() -> Health:
+async def check_ready() -> Health:
     """It can answer lists. The port opens only then, and lists need no database, so an outage is no cause to
     take the process out of service."""
     return Health(status="ok")
