@@ -43,6 +43,11 @@ def _pair(ids: Ids) -> dict[str, str]:
     return {"user_id": ids.user(), "item_id": ids.item()}
 
 
+def _for_one_user(ids: Ids) -> Call:
+    user = {"user_id": ids.user()}
+    return Call("POST", "/v1/predictions", {"pairs": [user | {"item_id": ids.item()} for _ in range(BATCH)]})
+
+
 #: Those whose cost depends on the model.
 SCORING: dict[str, Callable[[Ids], Call]] = {
     "Top-10": top_ten,
@@ -55,7 +60,8 @@ SCORING: dict[str, Callable[[Ids], Call]] = {
     "Similar items": similar_items,
     "Similar users": lambda ids: Call("GET", f"/v1/users/{ids.user()}/similar"),
     "One prediction": lambda ids: Call("GET", f"/v1/users/{ids.user()}/predictions/{ids.item()}"),
-    "1,000 predictions": lambda ids: Call(
+    "1,000 predictions for one user": _for_one_user,
+    "1,000 predictions for any users": lambda ids: Call(
         "POST", "/v1/predictions", {"pairs": [_pair(ids) for _ in range(BATCH)]}
     ),
     "Top-10, explained": lambda ids: top_ten(ids, "?explain=true"),

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,7 @@ from app.engine.kernels.vectors import aligned_zeros
 from app.engine.model import Histories, RankingModel, RatingModel
 from app.engine.scores import NO_OPINION, NO_SCORES, Scores
 from app.engine.solvers.least_squares import Objective, Ridge
+from app.engine.solvers.memo import Memo
 from app.engine.solvers.table import Table
 from app.engine.strengths import History
 from app.engine.trending import Trending
@@ -68,9 +70,17 @@ class FactorRanking(RankingModel):
                 vectors[row], biases[row] = self.fold_in(items[first:end], strengths[first:end])
         return vectors, biases
 
+    def folded(self, items: Indexes, strengths: Floats) -> tuple[Floats, float]:
+        """`fold_in`, remembered. Never write to the vector."""
+        return self._memo(self.fold_in, items, strengths)
+
+    @cached_property
+    def _memo(self) -> Memo:
+        return Memo(self.factors.items.vectors.shape[1])
+
     def score(self, history: History, trending: Trending) -> Scores:
         items, strengths = self.factors.interest(history)
-        return self.factors.items.dot(*self.fold_in(items, strengths)) if len(items) else NO_SCORES
+        return self.factors.items.dot(*self.folded(items, strengths)) if len(items) else NO_SCORES
 
     def best_for_each(
         self, histories: Histories, trending: Trending, eligible: Mask, indexes: Indexes, scores: Floats
@@ -91,7 +101,7 @@ class FactorRanking(RankingModel):
         items, strengths = self.factors.interest(history)
         if not len(items):
             return NO_SCORES
-        return self.factors.user_directions.cosine(self.fold_in(items, strengths)[0])
+        return self.factors.user_directions.cosine(self.folded(items, strengths)[0])
 
 
 @dataclass(frozen=True)
@@ -125,11 +135,20 @@ class FactorRating(RatingModel):
         )
 
     def predict(self, history: History, items: Indexes) -> Floats:
-        newer, rows = len(self.offsets) - 1, ~np.isnan(history.ratings)
-        rated, items = np.minimum(history.items[rows], newer), np.minimum(items, newer)
-        targets = history.ratings[rows] - self.offsets[rated]
-        user = self.ridge.solve(self.vectors, np.array([0, len(rated)]), rated, targets)[0]
-        if not self.centred and not self.vectors[rated].any():
+        user, informed = self._memo(self._fold_in, history.items, history.ratings)
+        if not informed:
             return np.full(len(items), self.mean, np.float32)
-        predictions: Floats = self.offsets[items] + np.einsum("ij,j->i", self.vectors[items], user)
-        return predictions
+        items = np.minimum(items, len(self.offsets) - 1, dtype=np.int32)
+        return scan.scores_at(self.vectors, self.offsets, user, 0.0, items)
+
+    def _fold_in(self, items: Indexes, ratings: Floats) -> tuple[Floats, bool]:
+        """The user's vector, and whether it says more than the mean does."""
+        rows = ~np.isnan(ratings)
+        rated = np.minimum(items[rows], len(self.offsets) - 1)
+        targets = ratings[rows] - self.offsets[rated]
+        user = self.ridge.solve(self.vectors, np.array([0, len(rated)]), rated, targets)
+        return user[0], self.centred or bool(self.vectors[rated].any())
+
+    @cached_property
+    def _memo(self) -> Memo:
+        return Memo(self.vectors.shape[1])

@@ -122,7 +122,7 @@ class Reading:
     def features(self, items: Indexes) -> Floats:
         """(items, `FEATURES`): what the network weighs. For a personal reading, and at least one item."""
         history, taste, (known, strengths) = self.history, self.signals.taste, self._known
-        vector = taste.fold_in(known[-blend.LONGEST_HISTORY :], strengths[-blend.LONGEST_HISTORY :])[0]
+        vector = taste.folded(known[-blend.LONGEST_HISTORY :], strengths[-blend.LONGEST_HISTORY :])[0]
         found = blend.evidence(*self._sources, items)
         blend.describe(
             found, items, history.items, self.weights, history.visits, history.times, self.now,
