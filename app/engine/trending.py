@@ -17,6 +17,7 @@ class Trending:
     """For each item, the users interested in it, decayed at each of `HALF_LIVES` and not at all.
 
     Age is measured from the newest event, so an old export or a quiet week does not decay to nothing.
+    A steady count is a decayed one less one user: the only visitor of a quiet hour must not set a trend.
     Any thread may read; the arrays handed out are never changed.
     """
 
@@ -34,7 +35,6 @@ class Trending:
 
     def _forget_views(self) -> None:
         self._shares: Floats | None = None
-        self._steady: Floats | None = None
         self._scores: Floats | None = None
 
     def grow(self, n_items: int) -> None:
@@ -70,33 +70,30 @@ class Trending:
             return self._known[: self._n_items].copy()
 
     def shares(self) -> Floats:
-        """(time scales, items): each item's count over the scale's total plus `PRIOR_PAIRS`."""
+        """(time scales, items): each item's steady count over the scale's total plus `PRIOR_PAIRS`.
+
+        The prior's pairs are shared out as on the next longer scale. So a silent scale shows no trend, where
+        zeros would tell a model that every item has died.
+        """
         with self._lock:
             if self._shares is None:
-                self._shares = self._summed_into(len(self._decayed), steady=False)
+                factors, one_user = self._worth()
+                self._shares = kernels.shares(self._decayed, self._n_items, factors, one_user, PRIOR_PAIRS)
             return self._shares
 
-    def steady_shares(self) -> Floats:
-        """`shares` with one user taken off each decayed count, for lists that go by nothing else: the only
-        visitor of a quiet hour must not set them."""
-        with self._lock:
-            if self._steady is None:
-                self._steady = self._summed_into(len(self._decayed), steady=True)
-            return self._steady
-
     def scores(self) -> Floats:
-        """The steady shares summed over the time scales, with the top item at 1."""
+        """The steady counts, each over its scale's total plus `PRIOR_PAIRS`, summed. The top item has 1."""
         with self._lock:
             if self._scores is None:
-                (self._scores,) = self._summed_into(1, steady=True)
+                self._scores = kernels.summed(self._decayed, self._n_items, *self._worth())
                 self._scores /= self._scores.max(initial=0) or np.float32(1)
             return self._scores
 
-    def _summed_into(self, n_rows: int, steady: bool) -> Floats:
-        to_now, rows = self._to_now(), np.zeros((n_rows, self._n_items), np.float32)
+    def _worth(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each scale, the share that a unit of `_decayed` makes, and the share of one user just now."""
+        to_now = self._to_now()
         one_user = 1 / (to_now * self._totals + PRIOR_PAIRS)
-        kernels.add_shares(self._decayed, to_now * one_user, np.append(one_user[:-1] * steady, 0), rows)
-        return rows
+        return to_now * one_user, one_user
 
     def _to_now(self) -> np.ndarray:
         return np.append(np.exp2((self._origin - self.now) / HALF_LIVES), 1)

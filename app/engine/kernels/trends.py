@@ -33,9 +33,28 @@ def tally(
 
 
 @kernel
-def add_shares(decayed: np.ndarray, factors: np.ndarray, less: np.ndarray, rows: Floats) -> None:
-    """Adds each count × its factor, less `less` but never below 0, to its own row, or to the only one."""
+def shares(
+    decayed: np.ndarray, n_items: int, factors: np.ndarray, one_user: np.ndarray, prior: int
+) -> Floats:
+    """Each count × its factor. A decayed one loses `one_user`, down to 0, and gains `prior` users' worth of the
+    next row."""
+    rows, last = np.empty((len(factors), n_items), np.float32), len(factors) - 1
+    for item in range(n_items):
+        rows[last, item] = decayed[last, item] * factors[last]
+    for scale in range(last - 1, -1, -1):
+        counts, row, longer = decayed[scale], rows[scale], rows[scale + 1]
+        factor, cut, lent = factors[scale], one_user[scale], np.float32(prior * one_user[scale])
+        for item in range(n_items):
+            row[item] = np.float32(max(counts[item] * factor - cut, 0.0)) + lent * longer[item]
+    return rows
+
+
+@kernel
+def summed(decayed: np.ndarray, n_items: int, factors: np.ndarray, one_user: np.ndarray) -> Floats:
+    """The sum of the rows of `shares` with no prior."""
+    total = np.zeros(n_items, np.float32)
     for scale in range(len(factors)):
-        counts, row, factor, cut = decayed[scale], rows[scale % len(rows)], factors[scale], less[scale]
-        for item in range(len(row)):
-            row[item] += np.float32(max(counts[item] * factor - cut, 0.0))
+        counts, factor, cut = decayed[scale], factors[scale], one_user[scale] * (scale < len(factors) - 1)
+        for item in range(n_items):
+            total[item] += np.float32(max(counts[item] * factor - cut, 0.0))
+    return total

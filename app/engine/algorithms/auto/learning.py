@@ -34,7 +34,7 @@ class _Trial(NamedTuple):
     repeats: bool
 
     def readings(self, limit: int) -> Iterator[tuple[questions.Question, Reading]]:
-        for question in questions.ask(self.split, limit, self.repeats):
+        for question in questions.ask(self.split, limit, self.repeats, carts=True):
             yield question, Reading(self.signals, question.history, question.trending)
 
 
@@ -97,7 +97,8 @@ def _mixtures(trials: list[_Trial], ordered: bool, limit: int) -> tuple[Floats, 
 
 def _shortlists(trials: list[_Trial], weights: Floats, limit: int) -> tuple[Floats, Mask, Floats]:
     """Those that hold a wanted item, as `network.learn` takes them."""
-    shape = limit * len(trials), FRESH + OWN * any(trial.repeats for trial in trials)
+    # Each basket may come with a cart. Memory that is never written costs nothing.
+    shape = 2 * limit * len(trials), FRESH + OWN * any(trial.repeats for trial in trials)
     lists = np.zeros((*shape, blend.FEATURES), np.float32)
     present, credits, count = np.zeros(shape, np.bool_), np.zeros(shape, np.float32), 0
     for trial in trials:

@@ -21,6 +21,9 @@ _ENOUGH_RETURNS = 300
 #: One user may have this share of a replay's events, or this many.
 _LARGEST_PART, _ALWAYS_ALLOWED = 0.05, 30
 _BEYOND_OTHER_SEEDS = 2**40
+_MOST_WANTED = 1000
+#: This share of the baskets is also asked about as a cart, of this many items on average.
+_CART_SHARE, _CART_SIZE = 0.5, 2.5
 
 
 class Question(NamedTuple):
@@ -62,13 +65,19 @@ def holdout(data: Dataset, seed: int, share: float = HELD_SHARE) -> splits.Split
     return splits.at_random(data, share, _BEYOND_OTHER_SEEDS + seed)
 
 
-def ask(split: splits.Split, limit: int, repeats: bool) -> Iterator[Question]:
-    """A fixed sample, in order. Without `repeats`, an item that the user had visited is never wanted."""
-    activity = Activity(split.train.log, split.train.meaning)
+def ask(split: splits.Split, limit: int, repeats: bool, carts: bool = False) -> Iterator[Question]:
+    """A fixed sample, in order. Without `repeats`, an item that the user had visited is never wanted.
+
+    With `carts`, a basket may be asked about again, for a guest who holds a few of its items. A replay of whole
+    orders has no other question like that, though a live shop asks it all the time.
+    """
+    activity, random = Activity(split.train.log, split.train.meaning), np.random.default_rng(0)
     for group in groups(split, activity, limit):
-        history, wanted = activity.history(int(group.users[0])), group.items[group.strengths > 0]
-        if not repeats:
-            own = set(history.items[history.visits > 0].tolist())
-            wanted = np.array([item for item in wanted.tolist() if item not in own], np.int32)
+        history, basket = activity.history(int(group.users[0])), group.items[group.strengths > 0]
+        wanted = basket if repeats else np.setdiff1d(basket, history.items[history.visits > 0], True)
         if len(wanted):
-            yield Question(history, activity.trending, wanted[:1000])
+            yield Question(history, activity.trending, wanted[:_MOST_WANTED])
+        if carts and split.method == "replay" and len(basket) > 2 and random.random() < _CART_SHARE:
+            held = min(random.geometric(1 / _CART_SIZE), len(basket) // 2)
+            cart, rest = np.split(random.permutation(basket)[:_MOST_WANTED], [held])
+            yield Question(activity.history(None, cart.tolist()), activity.trending, rest)

@@ -100,7 +100,7 @@ class Reading:
         self.signals, self.history = signals, history
         self.weights = blend.weigh(history.strengths, signals.ordered)
         self._known = signals.taste.factors.interest(history)
-        self.shares, self.now = trending.shares() if self.personal else trending.steady_shares(), trending.now
+        self.shares, self.now = trending.shares(), trending.now
         self._sources = signals.links.arrays, history.items, self.weights, self.shares
 
     @property

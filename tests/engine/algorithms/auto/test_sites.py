@@ -29,9 +29,25 @@ EVERY_ITEM = np.arange(ITEMS + 20, dtype=np.int32)
 UNTUNED = AutoParams().model_dump()
 
 
+def orders(random):
+    """Each holds most of a set of five items, and some of what is in fashion, at one instant."""
+    count = 1500
+    sets, fashion = random.integers(ITEMS // 5, size=(count, 1)), np.arange(count)[:, None] // 50
+    items = np.hstack(
+        [
+            5 * sets + random.integers(5, size=(count, 4)),
+            37 * (fashion + random.geometric(0.2, (count, 3))) % ITEMS,
+        ]
+    )
+    users, times = random.integers(USERS, size=count), np.arange(count) * HOUR // 4
+    return events_from(users.repeat(7), items.ravel(), times.repeat(7))
+
+
 @cache
 def events_of(site):
     random = np.random.default_rng(0)
+    if site == "orders":
+        return orders(random)
     users, clock = random.integers(USERS, size=EVENTS), np.arange(EVENTS)
     steps = np.cumsum(users[:, None] == np.arange(USERS), axis=0)[clock, users]
     items = {
@@ -133,6 +149,19 @@ class TestLive:
         site = serve("tastes")
         site.activity.add(events_from([USERS, USERS + 1], [3, 4], 3000 * DAY))
         assert [(entry.index % 10, entry.source) for entry in site.top(USERS, 10)] == [(3, "personal")] * 10
+
+    def test_one_view_years_after_the_export_does_not_put_its_item_first_for_all(self):
+        site = serve("orders")
+        rarest = int(site.model.support.argmin())
+        site.activity.add(events_from(10 * USERS, [rarest], 3000 * DAY))
+        assert sum(site.top(user, 1)[0].index == rarest for user in range(100)) < 5
+
+    def test_a_cart_leads_to_the_rest_of_its_set_where_only_whole_orders_are_stored(self):
+        site, found = serve("orders"), []
+        for item in range(0, ITEMS, 7):
+            best = site.score(site.activity.history(None, [item])).best(item != EVERY_ITEM, 4)[0]
+            found += list(best // 5 == item // 5)
+        assert np.mean(found) > 0.5  # What is in fashion may fairly take some places.
 
     def test_items_without_events_get_no_opinion(self):
         site = serve("tastes")
