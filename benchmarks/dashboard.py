@@ -24,6 +24,7 @@ def run(bench: Bench) -> Iterator[Row]:
     yield Row("`nextpick demo`, until it prints its link", bench.medians(_demo)[0], unit="s", at_most=20)
     events = large(bench.scale)
     busiest = np.bincount(events["user"]).argmax()
+    items, counts = np.unique(events["item"], return_counts=True)
     pages = {
         "Overview": "",
         "Overview, 12 months": "?period=year",
@@ -31,7 +32,7 @@ def run(bench: Bench) -> Iterator[Row]:
         "Models": "/models",
         "One model": "/models/1",
         "A search that finds nothing": "/explore?q=nothing",
-        "The busiest user, with an item explained": f"/user?id=u{busiest}&item=i7",
+        "The busiest user, with the rarest item explained": f"/user?id=u{busiest}&item=i{items[counts.argmin()]}",
         "An item": "/item?id=i7",
         "Playground, 20 clicks": "/playground?" + "&".join(f"item=i{item}" for item in range(20)),
         "Results, 90 days of hourly models": "/results?days=90",

@@ -33,29 +33,29 @@ class Counts(Answer):
         self.purchases += count * (type_name in PURCHASES)
 
 
-class OfModel(Counts):
+class ModelCounts(Counts):
     model: int | None
     """The version that made the lists; null before the first training."""
 
 
-class OfDay(Counts):
+class DayCounts(Counts):
     day: date
     """In UTC. An event counts on its own day, which may be later than its list's."""
-    models: list[OfModel] = Field(default=[])
+    models: list[ModelCounts] = Field(default=[])
 
 
 class Results(Answer):
     total: Counts
-    days: list[OfDay]
+    days: list[DayCounts]
     """Oldest first, up to today, with none left out."""
-    models: list[OfModel]
+    models: list[ModelCounts]
     """Newest first."""
 
 
 def gather(service: Service, days: int) -> Results:
     today = now() // DAY
     daily = {
-        day: OfDay(day=from_microseconds(day * DAY).date()) for day in range(today - days + 1, today + 1)
+        day: DayCounts(day=from_microseconds(day * DAY).date()) for day in range(today - days + 1, today + 1)
     }
     with service.database.read() as connection:
         rows = results.since(connection, min(daily))
@@ -70,9 +70,9 @@ def gather(service: Service, days: int) -> Results:
     return Results(total=total, days=list(daily.values()), models=overall.newest_first())
 
 
-class _Models(dict[int, OfModel]):
-    def __missing__(self, version: int) -> OfModel:
-        return self.setdefault(version, OfModel(model=version or None))
+class _Models(dict[int, ModelCounts]):
+    def __missing__(self, version: int) -> ModelCounts:
+        return self.setdefault(version, ModelCounts(model=version or None))
 
-    def newest_first(self) -> list[OfModel]:
+    def newest_first(self) -> list[ModelCounts]:
         return [self[version] for version in sorted(self, reverse=True)]

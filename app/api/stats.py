@@ -36,7 +36,7 @@ class Stats(Answer):
     rating_scale: list[float] | None
     """The lowest and the highest rating."""
     unweighted_types: list[str]
-    """Event types that count as a view for want of a weight."""
+    """The event types ever posted that count as a view, for want of a weight."""
 
 
 def gather(service: Service) -> Stats:

@@ -48,7 +48,7 @@ def _prepare() -> str:
     from app.store.keys import ensure_keys
     from app.training.choice import adopt_setting
 
-    with closing(open_database()) as database:
+    with closing(open_database(create=True)) as database:
         adopt_setting(database)
         play(database, lambda step: typer.echo(step, err=True))
         keys = ensure_keys(database)

@@ -38,7 +38,7 @@ class Method(StrEnum):
 
 def evaluate(
     algorithm: Annotated[
-        list[str] | None, typer.Option(help="Repeat it for several. By default, all.")
+        list[str] | None, typer.Option(metavar="NAME", help="Repeat it for several. By default, all.")
     ] = None,
     split: Annotated[
         Method | None, typer.Option(help="By default replay, or random if events have no times.")
@@ -92,7 +92,8 @@ def evaluate(
         results = list(compare(parts, recipes, run, time_budget, n, sample))
 
     trained, tested = len(parts.train.log.events), len(parts.test)
-    title = f"Top {n}, {parts.method} split: {trained:,} events to train on, {tested:,} held out"
+    unit = "first events on an item" if parts.method == "replay" else "events"
+    title = f"Top {n}, {parts.method} split: {trained:,} {unit} to train on, {tested:,} held out"
     if as_json:
         facts = {"split": parts.method, "n": n, "train_events": trained, "test_events": tested}
         print_json(facts | {"results": [asdict(result) for result in results]})
@@ -126,6 +127,8 @@ def _print(title: str, results: "list[Result]") -> None:
     )
     if "ndcg" in shown:
         print("MPR is the mean percentile rank. For it and for errors, lower is better.")
+        best = max(results, key=lambda one: one.metrics.get("ndcg", 0))
+        print(f"By NDCG, which counts hits near the top most, {best.algorithm} makes the best lists here.")
     else:
         print("No list could be judged: the held-out events show no interest in an item new to their user.")
 

@@ -8,8 +8,12 @@ from app.cli.terminal import AsJson, open_database, print_json, print_table, val
 
 _N = Annotated[int, typer.Option("-n", "--n", help="How many items.")]
 _Offset = Annotated[int, typer.Option(help="How many to skip.")]
-_Category = Annotated[list[str] | None, typer.Option(help="Only items in any of these categories.")]
-_Exclude = Annotated[list[str] | None, typer.Option(help="Items to leave out.")]
+_Category = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only items in it. Repeat it for any of several.")
+]
+_Exclude = Annotated[
+    list[str] | None, typer.Option(metavar="ITEM", help="An item to leave out. Can be repeated.")
+]
 
 
 def recommend(
@@ -48,7 +52,10 @@ def _show(as_json: bool, **options: Any) -> None:
     from app.serving.mirror import open_site
 
     request = validated(ListRequest, details=not as_json, **options)
-    answer = lists.items(open_site(open_database()), request)
+    site = open_site(open_database())
+    answer = lists.items(site, request)
+    if request.user_id and site.users.find(request.user_id) is None:
+        typer.echo("No stored event names this user, so these are trending items.", err=True)
     if as_json:
         print_json(answer)
         return
@@ -57,7 +64,10 @@ def _show(as_json: bool, **options: Any) -> None:
     if any(titles := [(row["details"] or {}).get("title") for row in rows]):
         columns["title"] = titles
     if request.explain:
-        columns["because"] = [
-            ", ".join(cause["item_id"] for cause in row["explanation"]["because"]) for row in rows
-        ]
+
+        def name(item_id: str) -> str:
+            return str((site.catalog.entry(site.known_item(item_id)) or {}).get("title") or item_id)
+
+        causes = (row["explanation"]["because"] for row in rows)
+        columns["because"] = ["; ".join(name(cause["item_id"]) for cause in some) for some in causes]
     print_table(list(columns), zip(*columns.values(), strict=True))

@@ -27,14 +27,16 @@ _DRAIN_SECONDS = 20
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
-    workers: Annotated[int, typer.Option(min=1, help="The number of API processes.")] = 1,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on; 0.0.0.0 for all.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, metavar="N")] = 8000,
+    workers: Annotated[int, typer.Option(min=1, metavar="N", help="The number of API processes.")] = 1,
     no_worker: Annotated[
         bool, typer.Option("--no-worker", help="Leave training to `nextpick worker`.")
     ] = False,
 ) -> None:
-    """Migrate the database, then serve the API with the worker beside it."""
+    """Serve the API and the dashboard, with the worker. The database is migrated first."""
     gc.disable()  # Importing makes no garbage, but looking for it would take a tenth of the start.
     with ExitStack() as stack:
         if workers > 1:  # Before prometheus_client is imported.
@@ -118,7 +120,7 @@ def _start() -> "Database":
     from app import logs
     from app.training.choice import adopt_setting
 
-    database = open_database()
+    database = open_database(create=True)
     logs.configure(database.settings)
     adopt_setting(database)
     return database

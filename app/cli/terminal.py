@@ -20,12 +20,18 @@ _Shape = TypeVar("_Shape")
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def open_database(**overrides: Any) -> "Database":
-    """The migrated database that the settings name."""
-    from app.settings import load_settings
+def open_database(create: bool = False) -> "Database":
+    """The migrated database that the settings name. A command that is run in the wrong folder says so."""
+    from app.settings import PREFIX, load_settings
     from app.store.database import Database
 
-    return Database.open(load_settings(**overrides))
+    settings = load_settings()
+    if (path := Database.missing_file(settings)) and not create:
+        raise InvalidError(
+            f"There is no site at {path}. Run this in the site's folder, set {PREFIX}DATA_DIR, "
+            "or start a site with `nextpick serve` or `nextpick import`."
+        )
+    return Database.open(settings)
 
 
 def validated(shape: type[_Shape], **fields: Any) -> _Shape:

@@ -3,6 +3,7 @@
 import signal
 import threading
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import orjson
@@ -17,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def train(
-    algorithm: Annotated[str | None, typer.Option(help="By default, the one that the schedule uses.")] = None,
+    algorithm: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="auto, als, knn, sgd, svd or lmf. By default, the schedule's."),
+    ] = None,
     param: Annotated[list[str] | None, typer.Option(metavar="K=V", help="For the ranking form.")] = None,
     rating_param: Annotated[
         list[str] | None, typer.Option(metavar="K=V", help="For the rating form.")
@@ -27,7 +31,7 @@ def train(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Train a model now and make it live, with or without a running server."""
+    """Train a model now and make it live. The schedule then keeps to its algorithm and parameters."""
     from app.domain.training import Retrain
     from app.store import models
     from app.training import choice
@@ -39,6 +43,8 @@ def train(
     database = open_database()
     if "algorithm" in database.settings.model_fields_set:  # A shell without the setting decides nothing.
         choice.adopt_setting(database)
+    with database.read() as connection:
+        before = models.live_version(connection)
     job = _see_through(database, choice.request_retrain(database, retrain))
     if job.status != "succeeded":
         raise TrainingError(job.error or "The job was cancelled.")
@@ -49,7 +55,7 @@ def train(
             {"model": job.model, "promoted": job.promoted, "metrics": made.metrics, "seconds": made.seconds}
         )
     else:
-        print(_summary(made))
+        print(*_summary(made, before), sep="\n")
 
 
 def parse_params(pairs: list[str] | None) -> dict[str, Any]:
@@ -94,15 +100,20 @@ def _see_through(database: "Database", job: "Job") -> "Job":
     return job
 
 
-def _summary(made: "Version") -> str:
+def _summary(made: "Version", before: "Version | None") -> Iterator[str]:
     fate = f"was held back. {made.held_back}" if made.held_back else "is live."
-    lines = [
-        f"Model {made.version} ({made.algorithm}, {made.events:,} events, {made.seconds['total']:.1f} s) {fate}"
-    ]
+    yield f"Model {made.version} ({made.algorithm}, {made.events:,} events, {made.seconds['total']:.1f} s) {fate}"
     rival = made.metrics.get("popularity", {})
     for name, label, other in (("ndcg", "NDCG@10", "popularity"), ("rmse", "RMSE", "the bias baseline")):
         if name in made.metrics and name in rival:
-            lines.append(
-                f"{label} on held-out events: {made.metrics[name]:.3f}; {other} has {rival[name]:.3f}."
+            earlier = (
+                f"; model {before.version} had {before.metrics[name]:.3f}"
+                if before and name in before.metrics
+                else ""
             )
-    return "\n".join(lines)
+            yield f"{label} on held-out events: {made.metrics[name]:.3f}; {other} has {rival[name]:.3f}{earlier}."
+    if before and before.asked != made.asked and not made.held_back:
+        yield (
+            f"The schedule now trains this too. Go back with `nextpick train --algorithm {before.algorithm}`, "
+            f"or at once with `nextpick activate {before.version}`."
+        )

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 from pydantic import ValidationError
 
-from app.cli.terminal import AsJson, open_database, print_json, print_table
+from app.cli.import_report import print_report
+from app.cli.terminal import AsJson, open_database, print_json
 from app.domain.errors import InvalidError, describe
 from app.transfer.options import EventOptions, FileOptions, ItemOptions
 
 if TYPE_CHECKING:
+    from app.settings import Settings
     from app.transfer.report import Progress, Report
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
@@ -24,14 +26,15 @@ _Command = TypeVar("_Command", bound=Callable[..., None])
 imports = typer.Typer(help="Load events or items from a file.", no_args_is_help=True)
 
 _FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx, gzip too; - for standard input."
-Input = Annotated[
-    Path,
-    typer.Argument(metavar="FILE", help=_FORMATS),
-]
+Input = Annotated[Path, typer.Argument(metavar="FILE", help=_FORMATS)]
 Rejects = Annotated[
     Path | None,
     typer.Option(help="Where to write unusable rows. By default NAME.rejects.csv in this folder."),
 ]
+
+
+def _metavar(field: str) -> str:
+    return field.rpartition("_")[2].upper()
 
 
 def _with_flags(options: type[FileOptions]) -> Callable[[_Command], _Command]:
@@ -45,7 +48,9 @@ def _with_flags(options: type[FileOptions]) -> Callable[[_Command], _Command]:
                 default=field.default,
                 annotation=Annotated[
                     bool if field.annotation is bool else str | None,
-                    typer.Option("--" + name.replace("_", "-"), help=field.description),
+                    typer.Option(
+                        "--" + name.replace("_", "-"), help=field.description, metavar=_metavar(name)
+                    ),
                 ],
             )
             for name, field in sorted(options.model_fields.items(), key=lambda pair: "_column" not in pair[0])
@@ -93,7 +98,12 @@ def _import(
 
     name = "stdin" if str(file) == "-" else Path(file.name.removesuffix(".gz")).stem
     aside = RejectsFile(rejects or Path(f"{name}.rejects.csv"))
-    with working_on_files(), _on_disk(file) as path, closing(open_database()) as database, closing(aside):
+    with (
+        working_on_files(),
+        _on_disk(file) as path,
+        closing(open_database(create=True)) as database,
+        closing(aside),
+    ):
         try:
             with steps_shown() as progress:
                 report = load(database, path, options, progress, ignore if options.dry_run else aside)
@@ -102,7 +112,18 @@ def _import(
     if as_json:
         print_json(report.model_dump() | {"rejects_file": aside.path and str(aside.path)})
     else:
-        _print(report, aside.path)
+        print_report(report, aside.path)
+        if report.stored:
+            print(_what_next(database.settings, isinstance(options, EventOptions)))
+
+
+def _what_next(settings: "Settings", events: bool) -> str:
+    place = "" if settings.database_url else f"The site is in {settings.data_dir.absolute()}. "
+    if not events:
+        return f"{place}A running server shows the items at once."
+    if settings.schedule == "off":
+        return f"{place}The schedule is off, so train a model with `nextpick train`."
+    return f"{place}A running server trains by itself. Without one, use `nextpick train`."
 
 
 @contextmanager
@@ -155,41 +176,3 @@ def steps_shown() -> Iterator["Progress"]:
             bars.update(steps[step], completed=done, rate=f"{rows:,} rows{rate}" if rows else "")
 
         yield show
-
-
-def _print(report: "Report", rejects: Path | None) -> None:
-    print(f"Read as {report.format}.\n")
-    columns = [(column.name, column.field or "not used", column.reading) for column in report.columns]
-    print_table(("Column", "Field", "Read as"), columns)
-    if report.sample:
-        print()
-        fields = [
-            name for name in report.sample[0] if any(row[name] not in (None, [], {}) for row in report.sample)
-        ]
-        print_table(
-            fields,
-            ([None if row[name] is None else str(row[name]) for name in fields] for row in report.sample),
-        )
-    if report.causes:
-        print()
-        causes = [
-            (
-                f"{cause.rows:,}",
-                cause.cause,
-                ", ".join(map(str, cause.lines)) + ", ..." * (cause.rows > len(cause.lines)),
-            )
-            for cause in report.causes
-        ]
-        print_table(("Unusable", "Cause", "Lines"), causes)
-    print("", *report.notes, sep="\n")
-    if report.dry_run:
-        usable = report.rows - report.rejected
-        print(f"Dry run: {usable:,} of {report.rows:,} rows are usable. Nothing was stored.")
-        return
-    print(
-        f"Stored {report.stored:,} of {report.rows:,} rows"
-        + f"; {report.duplicates:,} were there already" * bool(report.duplicates)
-        + f"; {report.replaced:,} earlier ones were replaced" * bool(report.replaced)
-        + f"; {report.rejected:,} are unusable, and listed in {rejects}" * bool(report.rejected)
-        + "."
-    )

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.domain.errors import InvalidError, describe
-from app.domain.training import Asked, Retrain
+from app.domain.training import Configuration, Retrain
 from app.engine.fitting import Algorithm, Form
 
 _GROUPS = ("params", "rating_params")
@@ -45,7 +45,7 @@ def _choices(field: Mapping[str, Any]) -> list[str]:
     return [_text(value) for option in field.get("anyOf", [field]) for value in option.get("enum", ())]
 
 
-def filled(asked: Asked) -> dict[str, str]:
+def filled(asked: Configuration) -> dict[str, str]:
     """The form's values that ask for the same again."""
     return {
         f"{group}.{name}": _text(value) for group in _GROUPS for name, value in getattr(asked, group).items()

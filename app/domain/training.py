@@ -34,13 +34,13 @@ class Record(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
 
 
-class Asked(Record):
+class Configuration(Record):
     algorithm: str
     params: dict[str, Any] = {}
     rating_params: dict[str, Any] = {}
 
 
-class Order(Asked):
+class TrainingRequest(Configuration):
     time_budget: float
 
 
@@ -48,7 +48,7 @@ class Job(Record):
     id: int
     status: Status
     trigger: Trigger
-    request: Order
+    request: TrainingRequest
     progress: float
     """From 0 to 1."""
     model: int | None
@@ -72,14 +72,15 @@ class Notes(Record):
     store: str
 
 
-class Facts(Asked):
+class Facts(Configuration):
     """What is known of a version. `params` and `rating_params` hold every value as it was used."""
 
-    asked: Asked
+    asked: Configuration
     """What was asked for. `activate` restores it."""
     trigger: Trigger
     metrics: dict[str, Any]
-    """On held-out events, beside `popularity`. Empty where there were too few."""
+    """On held-out events: `ndcg`, `recall`, `rmse` and so on, and the same under `popularity` and, where it could
+    be compared, `live`. Empty where there were too few events."""
     losses: dict[str, list[float]]
     """The loss after each iteration, for the `ranking` and the `rating` form."""
     held_back: str | None

@@ -1,15 +1,17 @@
 """Many rows at once, at the driver's speed."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any, TypeVar
 
-from sqlalchemy import Column, Connection, Table
+from sqlalchemy import Column, Connection, Select, Table
 
 _Value = TypeVar("_Value")
 
 #: SQLite takes at most 32,766 values in one statement.
 _VALUES_A_STATEMENT = 10_000
 _ROWS_A_STATEMENT = 100
+_ROWS_A_READ = 20_000
 
 
 def chunks(values: Sequence[_Value], size: int = _VALUES_A_STATEMENT) -> Iterator[Sequence[_Value]]:
@@ -34,6 +36,18 @@ def look_up(connection: Connection, wanted: Sequence[Column[Any]], **given: Sequ
     arrays = ", ".join(f"%b::{table.c[name].type}[]" for name in given)
     source = f"unnest({arrays}) AS given ({', '.join(places)})"
     return list(map(tuple, connection.exec_driver_sql(query.format(source), tuple(map(list, columns)))))
+
+
+def read_columns(connection: Connection, statement: Select[Any]) -> Iterator[list[tuple[Any, ...]]]:
+    """A result of any size, in batches of columns. The statement's parameters must be numbers."""
+    query = str(statement.compile(connection, compile_kwargs={"literal_binds": True}))
+    driver: Any = connection.connection.driver_connection
+    # On PostgreSQL, only a cursor with a name leaves the result on the server.
+    named = {} if connection.dialect.name == "sqlite" else {"name": "columns", "binary": True}
+    with closing(driver.cursor(**named)) as cursor:
+        cursor.execute(query)
+        while rows := cursor.fetchmany(_ROWS_A_READ):
+            yield list(zip(*rows, strict=True))
 
 
 def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspe
 
 from app.domain.errors import InvalidError, UnavailableError
 from app.settings import PREFIX, Settings
+from app.store.head import get_state
 
 #: How long a write waits for another before the caller is told to retry.
 LOCK_SECONDS = 15
@@ -36,12 +38,25 @@ class Database:
         driver = self.engine.dialect.loaded_dbapi  # Bulk reads and writes raise the driver's own errors.
         self._outages = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, driver.OperationalError)
 
+    @staticmethod
+    def missing_file(settings: Settings) -> Path | None:
+        """The SQLite file that opening would create, if it would."""
+        url = _url(settings)
+        path = Path(url.database or "").absolute()
+        return path if url.get_backend_name() == "sqlite" and not path.exists() else None
+
     @classmethod
     def open(cls, settings: Settings) -> "Database":
         """Connected and migrated."""
         database = cls(settings)
         database.migrate()
         return database
+
+    @cached_property
+    def site_name(self) -> str:
+        """Drawn when the tables were made."""
+        with self.connect() as connection:
+            return str(get_state(connection, "site"))
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -17,6 +17,8 @@ from app.domain.errors import NextpickError
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+#: A manifest names classes by module and name. To move, rename or change one is to change the format.
+_SAVED_FROM = ("app.engine.", "app.store.snapshots")
 
 
 class DamagedFolderError(NextpickError):
@@ -136,7 +138,7 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
 def _own_dataclass(path: str) -> Any:
     """A manifest can name nothing but our own plain data, so opening one runs no foreign code."""
     module, _, name = path.partition(":")
-    found = getattr(importlib.import_module(module), name) if module.startswith("app.") else None
+    found = getattr(importlib.import_module(module), name) if module.startswith(_SAVED_FROM) else None
     if not dataclasses.is_dataclass(found):
         raise TypeError(f"{path} is no part of a model")
     return found

@@ -19,9 +19,9 @@ from app.store.shelf import Shelf
 _models = tables.models
 
 
-def shelf_of(settings: Settings) -> Shelf:
+def shelf_of(database: Database) -> Shelf:
     """A model's folder is named after the lease of the job that made it."""
-    return Shelf(settings, "models")
+    return Shelf(database, "models")
 
 
 def store_name(settings: Settings) -> str:
@@ -58,7 +58,7 @@ def name_of(database: Database, version: int) -> str:
 
 
 def load(database: Database, version: int) -> Model:
-    model: Model = shelf_of(database.settings).load(name_of(database, version))
+    model: Model = shelf_of(database).load(name_of(database, version))
     return model
 
 
@@ -100,8 +100,8 @@ def wanted(database: Database) -> Callable[[str], bool]:
 
 
 def sweep(database: Database) -> None:
-    shelf_of(database.settings).sweep(lambda: wanted(database))
+    shelf_of(database).sweep(lambda: wanted(database))
 
 
 def trim(database: Database) -> None:
-    shelf_of(database.settings).trim(lambda: wanted(database))
+    shelf_of(database).trim(lambda: wanted(database))

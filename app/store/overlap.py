@@ -6,24 +6,21 @@ from typing import Any
 from sqlalchemy import Connection, delete, or_, select
 
 from app.store import tables
-from app.store.bulk import chunks, look_up
+from app.store.bulk import chunks, look_up, read_columns
 from app.store.names import find_keys
 from app.store.rewrites import mark_rewritten
 
 _events = tables.events.c
-_ROWS_A_READ = 20_000
 
 
 def events_of(
     connection: Connection, users: Sequence[int], earliest: int, latest: int
-) -> Iterator[Sequence[Any]]:
-    """Batches of these users' rows that lie in a span of time, have no time, or have an event id."""
+) -> Iterator[list[tuple[Any, ...]]]:
+    """In batches of columns, these users' rows that lie in a span of time, have no time, or have an event id."""
     comparable = or_(
         _events.time.between(earliest, latest), _events.time.is_(None), _events.event_id.is_not(None)
     )
-    statement = select(tables.events).where(_events.user_key.in_(users), comparable)
-    with connection.execute(statement.execution_options(yield_per=_ROWS_A_READ)) as result:
-        yield from result.partitions()
+    return read_columns(connection, select(tables.events).where(_events.user_key.in_(users), comparable))
 
 
 def remove_events(connection: Connection, keys: Sequence[int]) -> int:
@@ -38,9 +35,9 @@ def remove_events(connection: Connection, keys: Sequence[int]) -> int:
     return len(owners)
 
 
-def entries_of(connection: Connection, item_ids: Sequence[str]) -> dict[str, bytes]:
+def entries_of(connection: Connection, item_ids: Sequence[str]) -> dict[str, str]:
     """The JSON of those that have a catalog entry."""
     keys = find_keys(connection, tables.items, item_ids)
     catalog = tables.catalog.c
     entries = dict(look_up(connection, (catalog.item_key, catalog.entry), item_key=list(keys.values())))
-    return {name: entry.encode() for name, key in keys.items() if (entry := entries.get(key))}
+    return {name: entry for name, key in keys.items() if (entry := entries.get(key))}

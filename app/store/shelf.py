@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from app.domain.errors import NextpickError
-from app.settings import PREFIX, Settings
+from app.settings import PREFIX
 from app.store import folders
+from app.store.database import Database
 
 #: Nothing with another name is ever removed: a bucket may hold other things.
 _OURS = re.compile(r"[0-9a-f]{16}(-after-[0-9a-f]{16})?")
@@ -29,12 +30,13 @@ class StorageError(NextpickError):
 
 
 class Shelf:
-    def __init__(self, settings: Settings, kind: str) -> None:
+    def __init__(self, database: Database, kind: str) -> None:
         import fsspec
 
-        self._cache = settings.data_dir / kind
-        self._url = f"{settings.model_url}/{kind}" if settings.model_url else str(self._cache)
-        protocol = fsspec.utils.get_protocol(self._url) if settings.model_url else "file"
+        self._cache, shared = database.settings.data_dir / kind, database.settings.model_url
+        # Under the site's name, as a sweep removes what its own database does not know.
+        self._url = f"{shared}/{database.site_name}/{kind}" if shared else str(self._cache)
+        protocol = fsspec.utils.get_protocol(self._url) if shared else "file"
         options = {"auto_mkdir": True} if protocol == "file" else {"use_listings_cache": False}
         self._files = fsspec.filesystem(protocol, **options)
         self._home = self._files._strip_protocol(self._url)

@@ -53,8 +53,8 @@ class _LogSink(GrowingLog):
         """A log holds only their keys."""
 
 
-def _shelf(settings: Settings) -> Shelf:
-    return Shelf(settings, "snapshots")
+def _shelf(database: Database) -> Shelf:
+    return Shelf(database, "snapshots")
 
 
 def _saved(database: Database) -> tuple[Snapshot, str | None]:
@@ -71,7 +71,7 @@ def _saved(database: Database) -> tuple[Snapshot, str | None]:
             return Snapshot(), name
         trim(database)
         try:
-            return _shelf(database.settings).load(name), name
+            return _shelf(database).load(name), name
         except (folders.DamagedFolderError, StorageError) as error:
             problem = error
 
@@ -122,7 +122,7 @@ def save(database: Database, snapshot: Snapshot, head: Head) -> bool:
     """Makes it the newest and removes all others. Does nothing if another was saved since `head`."""
     name = secrets.token_hex(8) + _heirs_of(head)
     try:
-        _shelf(database.settings).save(name, snapshot)
+        _shelf(database).save(name, snapshot)
     except (FileNotFoundError, folders.DamagedFolderError):  # Another writer finished first, and swept it.
         return False
     with database.write() as connection:
@@ -134,11 +134,11 @@ def save(database: Database, snapshot: Snapshot, head: Head) -> bool:
 
 
 def sweep(database: Database) -> None:
-    _shelf(database.settings).sweep(lambda: _wanted(database))
+    _shelf(database).sweep(lambda: _wanted(database))
 
 
 def trim(database: Database) -> None:
-    _shelf(database.settings).trim(lambda: _wanted(database))
+    _shelf(database).trim(lambda: _wanted(database))
 
 
 def _wanted(database: Database) -> Callable[[str], bool]:

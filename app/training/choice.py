@@ -5,7 +5,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from app.domain.errors import ConflictError, InvalidError, UnavailableError
-from app.domain.training import Asked, Job, Order, Retrain, Version
+from app.domain.training import Configuration, Job, Retrain, TrainingRequest, Version
 from app.engine.recipe import Recipe
 from app.settings import PREFIX, Settings
 from app.store import folders, jobs, models
@@ -15,18 +15,18 @@ from app.store.shelf import StorageError
 from app.training.spark import limits
 
 
-class Choice(Asked):
+class Choice(Configuration):
     source: Literal["setting", "retrain", "activate"]
     decided_at: int = 0
     #: After a rollback nothing is trained automatically, until the next manual retrain.
     pinned: bool = False
 
     @property
-    def asked(self) -> Asked:
-        return Asked(algorithm=self.algorithm, params=self.params, rating_params=self.rating_params)
+    def asked(self) -> Configuration:
+        return Configuration(algorithm=self.algorithm, params=self.params, rating_params=self.rating_params)
 
 
-def recipe_of(asked: Asked) -> Recipe:
+def recipe_of(asked: Configuration) -> Recipe:
     return Recipe(asked.algorithm, asked.params, asked.rating_params)
 
 
@@ -60,34 +60,38 @@ def request_retrain(database: Database, retrain: Retrain) -> Job:
     """Wrong parameters are refused here, not by a failed job later."""
     with database.write() as connection:
         base = (
-            Asked(algorithm=retrain.algorithm)
+            Configuration(algorithm=retrain.algorithm)
             if retrain.algorithm
             else _wanted(connection, database.settings)
         )
-        order = Order(
+        request = TrainingRequest(
             algorithm=base.algorithm,
             params=base.params | retrain.params,
             rating_params=base.rating_params | retrain.rating_params,
             time_budget=retrain.time_budget or database.settings.time_budget,
         )
-        params, rating_params = recipe_of(order).parsed()
-        limits.check(database.settings, recipe_of(order))
-        order.params = params.model_dump(mode="json", exclude_unset=True)
-        order.rating_params = rating_params.model_dump(mode="json", exclude_unset=True)
-        return jobs.get(connection, jobs.enqueue(connection, "train", "manual", order.model_dump()))
+        params, rating_params = recipe_of(request).parsed()
+        limits.check(database.settings, recipe_of(request))
+        request.params = params.model_dump(mode="json", exclude_unset=True)
+        request.rating_params = rating_params.model_dump(mode="json", exclude_unset=True)
+        return jobs.get(connection, jobs.enqueue(connection, "train", "manual", request.model_dump()))
 
 
-def _wanted(connection: Connection, settings: Settings) -> Asked:
+def _wanted(connection: Connection, settings: Settings) -> Configuration:
     """The choice as it will be once the open jobs have succeeded."""
     chosen = current(connection, settings)
     manual = [job for job in jobs.open_jobs(connection, "train") if job.trigger == "manual"]
-    return Asked(**manual[-1].request) if manual and manual[-1].created_at > chosen.decided_at else chosen
+    return (
+        Configuration(**manual[-1].request)
+        if manual and manual[-1].created_at > chosen.decided_at
+        else chosen
+    )
 
 
 def activate(database: Database, version: int) -> Version:
     """Makes a stored version live, with the choice that made it, and pins it."""
     try:
-        models.shelf_of(database.settings).fetch(models.name_of(database, version))
+        models.shelf_of(database).fetch(models.name_of(database, version))
     except folders.DamagedFolderError as error:
         raise ConflictError(f"Model {version} can't be activated: {error}") from None
     except StorageError as error:

@@ -8,7 +8,7 @@ from cronsim import CronSim
 from sqlalchemy import Connection
 
 from app.domain.fields import from_microseconds, to_microseconds
-from app.domain.training import Order, Trigger, Version
+from app.domain.training import TrainingRequest, Trigger, Version
 from app.settings import Settings
 from app.store import folders, jobs, models, snapshots
 from app.store.database import Database, now
@@ -86,8 +86,8 @@ class Scheduler:
         if trigger:
             budget = self._settings.time_budget
             budget = min(budget, FIRST_BUDGET_SECONDS) if trigger in ("first", "repair") else budget
-            order = Order(**chosen.asked.model_dump(), time_budget=budget)
-            jobs.enqueue(connection, "train", trigger, order.model_dump())
+            request = TrainingRequest(**chosen.asked.model_dump(), time_budget=budget)
+            jobs.enqueue(connection, "train", trigger, request.model_dump())
             set_state(connection, "last_attempt", {"events": read_head(connection).events, "at": now()})
 
     def _cron_due(self, connection: Connection) -> bool:
@@ -132,7 +132,7 @@ class Scheduler:
         """A version's checksums are read once. After that, a tick only looks at the local files' sizes."""
         if version is None or time.monotonic() < self._recheck_at:
             return
-        shelf, name = models.shelf_of(self._settings), models.name_of(self._database, version)
+        shelf, name = models.shelf_of(self._database), models.name_of(self._database, version)
         try:
             shelf.fetch(name, contents=version != self._verified)
             self._verified, self._damaged = version, None

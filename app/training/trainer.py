@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from app.domain.errors import NextpickError
 from app.domain.fields import from_microseconds, to_microseconds
-from app.domain.training import Asked, Facts, Notes, Order
+from app.domain.training import Configuration, Facts, Notes, TrainingRequest
 from app.engine import promotion
 from app.engine.algorithms import ALGORITHMS
 from app.engine.arrays import NO_TIME
@@ -33,9 +33,9 @@ def data_mark(head: Head, settings: Settings) -> str:
 
 
 def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], None]) -> None:
-    settings, order, started = database.settings, Order(**claim.request), time.monotonic()
-    run = Run(settings.threads or available_threads(), started + order.time_budget, on_progress=on_progress)
-    recipe, scheduled = choice.recipe_of(order), claim.trigger not in _UNGATED
+    settings, request, started = database.settings, TrainingRequest(**claim.request), time.monotonic()
+    run = Run(settings.threads or available_threads(), started + request.time_budget, on_progress=on_progress)
+    recipe, scheduled = choice.recipe_of(request), claim.trigger not in _UNGATED
     limits.check(settings, recipe)  # The schedule's choice may be older than the setting.
     with sources.opened(database) as source:
         loaded, incumbent = time.monotonic(), _incumbent(database)
@@ -44,14 +44,14 @@ def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], 
         )
 
     fitted, newest = outcome.fitted, source.newest
-    tunes = ALGORITHMS[order.algorithm].ranking.tune is not None
-    hurried = tunes and order.time_budget < settings.time_budget  # So the next scheduled one tunes afresh.
-    models.shelf_of(settings).save(claim.lease, fitted.model)
+    tunes = ALGORITHMS[request.algorithm].ranking.tune is not None
+    hurried = tunes and request.time_budget < settings.time_budget  # So the next scheduled one tunes afresh.
+    models.shelf_of(database).save(claim.lease, fitted.model)
     facts = Facts(
-        algorithm=order.algorithm,
+        algorithm=request.algorithm,
         params=dict(fitted.recipe.params),
         rating_params=dict(fitted.recipe.rating_params),
-        asked=Asked(**claim.request),
+        asked=Configuration(**claim.request),
         trigger=claim.trigger,
         metrics=outcome.metrics,
         losses=fitted.losses,
@@ -77,7 +77,9 @@ def train(database: Database, claim: jobs.Claim, on_progress: Callable[[float], 
         models.sweep(database)
 
 
-def _overtaken(connection: Connection, settings: Settings, claim: jobs.Claim, asked: Asked) -> str | None:
+def _overtaken(
+    connection: Connection, settings: Settings, claim: jobs.Claim, asked: Configuration
+) -> str | None:
     chosen = choice.current(connection, settings)
     if chosen.decided_at > claim.created_at and (chosen.pinned or chosen.asked != asked):
         decision = "a rollback" if chosen.pinned else f"the choice of {chosen.algorithm}"
@@ -86,7 +88,7 @@ def _overtaken(connection: Connection, settings: Settings, claim: jobs.Claim, as
 
 
 def _promote(
-    connection: Connection, settings: Settings, claim: jobs.Claim, asked: Asked, version: int
+    connection: Connection, settings: Settings, claim: jobs.Claim, asked: Configuration, version: int
 ) -> None:
     set_head(connection, model=version)
     chosen = choice.current(connection, settings)

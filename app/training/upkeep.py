@@ -66,7 +66,7 @@ def tend_storage(database: Database) -> None:
         live = read_head(connection).model
     if live is not None:
         with suppress(folders.DamagedFolderError):  # The scheduler sees to that.
-            models.shelf_of(database.settings).send(models.name_of(database, live))
+            models.shelf_of(database).send(models.name_of(database, live))
 
 
 def _expire(database: Database) -> None:

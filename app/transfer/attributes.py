@@ -3,24 +3,27 @@
 import ast
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
+from app.transfer.numbers import Numbers
 from app.transfer.options import FileOptions
 from app.transfer.reading.table import Table, is_blank
-from app.transfer.values import MISSING, Numbers
+from app.transfer.spreadsheet import MISSING, NO_VALUE
 
 _KINDS = {bool: "yes or no", list: "lists", dict: "objects"} | dict.fromkeys((int, float, Decimal), "numbers")
 _WORDS = {"true": True, "false": False, "yes": True, "no": False}
 _FLAGS = _WORDS | dict.fromkeys(("1", "1.0", "y", "t"), True) | dict.fromkeys(("0", "0.0", "n", "f"), False)
 #: Gaps in a column of numbers. In a column of text they are text: NA is Namibia.
-_GAP = re.compile(r"[-–]|nan|-?inf(inity)?|#[a-z/0]+[!?]", re.IGNORECASE)
+_GAP = re.compile(r"[-–]|-?inf(inity)?|#[a-z/0]+[!?]", re.IGNORECASE)
 #: A postcode, a telephone number or a long code, which would not survive as a number.
 _CODE = re.compile(r"[+]|0\d|\d{16}|\d+[eE]\d")
+_FIGURE = re.compile(r"\W*\d")
 _CURRENCY = re.compile(r"^[$€£¥₹]\s*|\s*[$€£¥₹]$")
 
 
@@ -77,23 +80,26 @@ def _scalar(value: Any) -> Any:
 class TypedAttribute:
     """A column of JSON or Parquet, whose values keep their own types."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._types: set[type] = set()
 
     def observe(self, cells: Sequence[Any]) -> None:
         self._types.update(type(cell) for cell in cells if cell is not None)
 
-    def settle(self, column: str) -> str:
+    def settle(self) -> str:
         return " and ".join(sorted({_KINDS.get(kind, "text") for kind in self._types})) or "empty"
 
-    def read(self, cell: Any) -> Any:
-        return cell
+    def reader(self) -> Callable[[Any], dict[str, Any]]:
+        """From a cell to its attributes, for one block of rows."""
+        return lambda cell: {} if cell is None else flattened(self._name, cell)
 
 
-class TypedInAttribute(TypedAttribute):
+class TypedInAttribute:
     """A column of a text file or a workbook. It has one type: the narrowest that fits every cell."""
 
-    def __init__(self, table: Table, options: FileOptions) -> None:
+    def __init__(self, name: str, table: Table, options: FileOptions) -> None:
+        self._name = name
         self._numbers = Numbers(table, options)
         self._kinds: set[str] = set()
         self._currencies: set[str] = set()
@@ -104,7 +110,7 @@ class TypedInAttribute(TypedAttribute):
         for cell in dict.fromkeys(cells):
             if isinstance(cell, int | float):
                 self._kinds.add(_KINDS[type(cell)])
-            elif not self._kinds >= {"text", "numbers"}:
+            elif "text" not in self._kinds or ("numbers" not in self._kinds and _FIGURE.match(str(cell))):
                 self._observe_text(str(cell).strip())
 
     def _observe_text(self, text: str) -> None:
@@ -123,17 +129,24 @@ class TypedInAttribute(TypedAttribute):
             self._kinds.add("text")
             self._a_text = self._a_text or text
 
-    def settle(self, column: str) -> str:
+    def settle(self) -> str:
         if len(self._currencies) > 1:
             return "text, as it has several currencies"
         if len(self._kinds) == 1:
             [self._kind] = self._kinds
         elif self._kinds == {"numbers", "text"}:
             return f"text, as {self._a_text!r:.40} is not a plain number"
-        return self._numbers.settle(column) if self._kind == "numbers" else self._kind
+        return self._numbers.settle(self._name) if self._kind == "numbers" else self._kind
 
-    def read(self, cell: Any) -> Any:
-        if is_blank(cell):
+    def reader(self) -> Callable[[Any], dict[str, Any]]:
+        @lru_cache(None, typed=True)
+        def read(cell: Any) -> dict[str, Any]:
+            return {} if (value := self._value(cell)) is None else flattened(self._name, value)
+
+        return read
+
+    def _value(self, cell: Any) -> Any:
+        if is_blank(cell) or cell in NO_VALUE:
             return None
         if self._kind == "text":
             return as_text(cell).strip()

@@ -1,6 +1,6 @@
 """The first half of importing events: from a table to checked rows in DuckDB. It stores nothing.
 
-Each rule runs in Python, once for each distinct text of a column, and is joined back to the rows.
+Each rule runs in Python, once for each distinct gist of a column's texts, and is joined back to the rows.
 """
 
 from collections.abc import Iterator
@@ -14,13 +14,14 @@ from app.domain.fields import from_microseconds, to_microseconds
 from app.settings import Settings
 from app.store.database import now
 from app.transfer.columns import EVENTS
+from app.transfer.numbers import Amounts
 from app.transfer.options import EventOptions
 from app.transfer.reading.clock_column import with_clock_joined
 from app.transfer.reading.table import Reject, Table
 from app.transfer.report import SAMPLE_ROWS, Column, Progress, RejectSink, Report
-from app.transfer.scratch import Duck, add_columns, add_rows, batches, one
+from app.transfer.scratch import Duck, add_columns, add_rows, batches, materialize, one
 from app.transfer.times import Times
-from app.transfer.values import Amounts, Ids, Reading, Types
+from app.transfer.values import Ids, Reading, Types
 
 _KINDS = dict.fromkeys(EVENTS.usual, "VARCHAR") | {
     "rating": "DOUBLE",
@@ -40,12 +41,18 @@ class EventRows:
         is_ours = EVENTS.is_ours(table.names)
         readings = {
             **{name: Ids(table, is_ours, name in EVENTS.required) for name in _KINDS if name.endswith("_id")},
-            "type": Types(is_ours and table.is_typed_in),
+            "type": Types(table, is_ours),
             "rating": Amounts(table, options, settings.rating_scale),
             "quantity": Amounts(table, options),
             "timestamp": Times(options),
         }
         self._readings: dict[str, Reading] = {name: readings[name] for name in self._places}
+        #: SQL for each field that the file lacks, and that is therefore the same in all rows.
+        self.constants = {
+            name: f"NULL::{_KINDS[name]}" for name in _KINDS if name not in (*self._places, "type")
+        }
+        if "quantity" in self.constants:
+            self.constants["quantity"] = "1::DOUBLE"
 
     def check(self, progress: Progress, keep: RejectSink) -> Report:
         names = self._table.names
@@ -87,52 +94,52 @@ class EventRows:
         return loaded, misshapen
 
     def _translate(self, field: str) -> str:
-        """Makes the table of a column's texts with the value or the fault of each."""
+        """Makes the table of a column's gists with the value or the fault of each."""
         duck, reading = self._duck, self._readings[field]
         # A row without both ids, such as one of totals, says nothing of how to read the others.
         duck.execute(
-            f"""CREATE OR REPLACE TABLE distinct_texts AS
-                SELECT {field} AS text, bool_or(user_id != '' AND item_id != '') AS counts FROM texts
-                WHERE {self._shortcut(field)} IS NULL GROUP BY text"""
+            f"""CREATE OR REPLACE TABLE gists AS
+                SELECT {reading.gist(field)} AS gist, bool_or(user_id != '' AND item_id != '') AS counts
+                FROM texts GROUP BY gist"""
         )
-        for rows in batches(duck, "SELECT text FROM distinct_texts WHERE counts"):
+        for rows in batches(duck, "SELECT gist FROM gists WHERE counts"):
             for (text,) in rows:
                 reading.observe(text)
         how = reading.settle(self._table.names[self._places[field]])
-        duck.execute(f"CREATE TABLE {field}_values (text VARCHAR, value {_KINDS[field]}, fault VARCHAR)")
-        for rows in batches(duck, "SELECT text FROM distinct_texts"):
-            add_rows(duck, f"{field}_values", [_translated(field, reading, text) for (text,) in rows])
+        duck.execute(f"CREATE TABLE {field}s (gist VARCHAR, value {_KINDS[field]}, fault VARCHAR)")
+        for rows in batches(duck, "SELECT gist FROM gists"):
+            add_rows(duck, f"{field}s", [_translated(field, reading, text) for (text,) in rows])
         return how
 
-    def _shortcut(self, field: str) -> str:
-        return (self._readings[field].shortcut or "NULL").format(text=f"texts.{field}")
-
     def _join(self) -> None:
-        values = {field: f"NULL::{kind}" for field, kind in _KINDS.items()}
-        values |= {
-            field: f"coalesce({field}_values.value, {self._shortcut(field)})" for field in self._places
-        }
-        joins = (f"LEFT JOIN {field}_values ON {field}_values.text = texts.{field}" for field in self._places)
-        self._duck.execute(
-            f"""CREATE TABLE checked AS
-                SELECT * REPLACE (
-                    coalesce(type, $type, if(rating IS NULL, '{VIEW}', '{RATING}')) AS type,
-                    coalesce(quantity, 1) AS quantity,
-                    coalesce(fault, CASE
-                        WHEN coalesce(type, $type) = '{RATING}' AND rating IS NULL
-                            THEN 'rating: is required where the type is ''{RATING}'''
-                        WHEN timestamp > $latest THEN 'timestamp: lies more than a day ahead'
-                    END) AS fault
-                ) FROM (
-                    SELECT line, {", ".join(f"{value} AS {field}" for field, value in values.items())},
-                        coalesce({", ".join(f"{field}_values.fault" for field in self._places)}) AS fault
-                    FROM texts {" ".join(joins)}
-                )""",
-            {"type": self._options.type, "latest": to_microseconds(from_microseconds(now()) + MAX_AHEAD)},
-        )
-        for table in ("cells", "distinct_texts", *(f"{field}_values" for field in self._places)):
+        values, joins = {field: f"NULL::{kind}" for field, kind in _KINDS.items()}, ""
+        for field, reading in self._readings.items():
+            values[field] = reading.restored(f"texts.{field}", f"{field}s.gist", f"{field}s.value")
+            has_one_gist = one(self._duck, f"SELECT count(*) = 1 FROM {field}s")
+            same = "true" if has_one_gist else f"{field}s.gist = {reading.gist(f'texts.{field}')}"
+            joins += f" LEFT JOIN {field}s ON {same}"
+        self._duck.execute("SET VARIABLE usual_type = ?::VARCHAR", [self._options.type])
+        query = f"""
+            SELECT * REPLACE (
+                coalesce(type, getvariable('usual_type'), if(rating IS NULL, '{VIEW}', '{RATING}')) AS type,
+                coalesce(quantity, 1) AS quantity,
+                coalesce(fault, CASE
+                    WHEN coalesce(type, getvariable('usual_type')) = '{RATING}' AND rating IS NULL
+                        THEN 'rating: is required where the type is ''{RATING}'''
+                    WHEN timestamp > {to_microseconds(from_microseconds(now()) + MAX_AHEAD)}
+                        THEN 'timestamp: lies more than a day ahead'
+                END) AS fault
+            ) FROM (
+                SELECT line, {", ".join(f"{value} AS {field}" for field, value in values.items())},
+                    coalesce({", ".join(f"{field}s.fault" for field in self._places)}) AS fault
+                FROM texts {joins}
+            )"""
+        materialize(self._duck, "checked", query, self.constants)
+        for table in ("cells", "gists", *(f"{field}s" for field in self._places)):
             self._duck.execute(f"DROP TABLE {table}")
-        self._duck.execute("CREATE VIEW usable AS SELECT * EXCLUDE (fault) FROM checked WHERE fault IS NULL")
+        self._duck.execute(
+            f"CREATE VIEW usable AS SELECT line, {', '.join(_KINDS)} FROM checked WHERE fault IS NULL"
+        )
 
     def _rejects(self, progress: Progress) -> Iterator[list[Reject]]:
         """Reads the file again, since only the columns in use were kept."""

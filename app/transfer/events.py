@@ -1,6 +1,7 @@
 """Importing events."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -20,20 +21,26 @@ from app.transfer.event_rows import EventRows
 from app.transfer.options import EventOptions
 from app.transfer.reading.formats import open_table
 from app.transfer.report import Progress, RejectSink, Report, ignore
-from app.transfer.scratch import Duck, add_rows, batches, connect, few_collections, one, scratch_folder
+from app.transfer.scratch import (
+    Duck,
+    add_rows,
+    batches,
+    connect,
+    few_collections,
+    materialize,
+    one,
+    scratch_folder,
+)
 
 #: Every batch of every import changes this state, so a plan is known to be stale when another import writes.
 _LAST_BATCH = "import_batch"
 _QUIET_SECONDS = 1.0
 #: A user's `owner` is their row in `owners`. In the order of ids, new users touch few pages of that index.
+_OWNERS = "CREATE TABLE owners AS SELECT user_id FROM usable GROUP BY ALL ORDER BY user_id"
 _KEYED = """
-CREATE TABLE owners AS SELECT user_id FROM usable GROUP BY ALL ORDER BY user_id;
-CREATE TABLE keyed AS
-    SELECT line, owners.rowid::INTEGER AS owner, item_key, type_key, timestamp AS time, rating, quantity,
-        event_id, recommendation_id
-    FROM usable JOIN owners USING (user_id) JOIN item_keys USING (item_id) JOIN type_keys USING (type);
-DROP TABLE checked"""
-_ROW = ("item_key", "type_key", "time", "rating", "quantity", "event_id", "recommendation_id")
+SELECT owners.rowid::INTEGER AS owner, item_key, type_key, usable.* EXCLUDE (user_id, item_id, type)
+FROM usable JOIN owners USING (user_id) JOIN item_keys USING (item_id) JOIN type_keys USING (type)"""
+_ROW = ("item_key", "type_key", "timestamp", "rating", "quantity", "event_id", "recommendation_id")
 
 
 def import_events(
@@ -46,10 +53,11 @@ def import_events(
     """Checks the whole file before it stores anything. Running it again completes one that was cut off."""
     with few_collections(), scratch_folder() as folder, connect(folder) as duck:
         with open_table(path, EVENTS, options, folder) as table:
-            report = EventRows(duck, table, options, database.settings).check(progress, keep)
+            rows = EventRows(duck, table, options, database.settings)
+            report = rows.check(progress, keep)
         report.check(options.strict)
         if not options.dry_run:
-            _Writer(database, duck, report, progress).run()
+            _Writer(database, duck, report, progress).run(rows.constants)
             report.duplicates = report.rows - report.rejected - report.stored
         return report
 
@@ -59,12 +67,14 @@ class _Writer:
         self._database, self._duck, self._report, self._progress = database, duck, report, progress
         self._turns = Turns(database)
 
-    def run(self) -> None:
+    def run(self, constants: Mapping[str, str]) -> None:
         self._progress("Matching", 0, 0)
         self._make_keys(tables.items, "item_id", "item_key")
         self._make_keys(tables.types, "type", "type_key")
-        self._duck.execute(_KEYED)
-        while not self._write_plan():
+        self._duck.execute(_OWNERS)
+        materialize(self._duck, "keyed", _KEYED, constants)
+        self._duck.execute("DROP TABLE checked_rows")
+        while not self._write_plan(constants):
             self._wait_for_other_imports()
 
     def _make_keys(self, table: Table, field: str, key: str) -> None:
@@ -75,11 +85,11 @@ class _Writer:
                 keys = ensure_keys(connection, table, (name for (name,) in rows))
             add_rows(self._duck, f"{key}s", list(keys.items()))
 
-    def _write_plan(self) -> bool:
+    def _write_plan(self, constants: Mapping[str, str]) -> bool:
         """False where another import got in between."""
         with self._database.read() as connection:
             last_batch = get_state(connection, _LAST_BATCH)
-            make_plan(self._duck, connection)
+            make_plan(self._duck, connection, constants)
         self._progress("Matching", self._report.rows - self._report.rejected, 1)
         total, done = one(self._duck, "SELECT count(*) FROM plan"), 0
         while done < total:

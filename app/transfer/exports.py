@@ -1,18 +1,21 @@
 """Exporting what is stored. Each function gives the number of rows written."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import orjson
-from pydantic import TypeAdapter
 
-from app.domain.fields import Moment, to_microseconds
+from app.domain.fields import to_microseconds
 from app.store import catalog, events, tables
+from app.store.bulk import read_columns
 from app.store.database import Database
 from app.store.head import read_head
-from app.transfer.output import LIST, OBJECT, TIME, writing
+from app.transfer.output import LIST, OBJECT, TIME, Output, writing
 from app.transfer.report import Progress, ignore
+from app.transfer.spreadsheet import guarded, guarded_optional
 
-_ROWS_A_READ = 20_000
 _ENTRIES_A_READ = 2000
 
 _EVENT = {
@@ -33,40 +36,44 @@ _ITEM = {
     "available": "BOOLEAN",
     "available_until": TIME,
 }
-_moment = TypeAdapter(Moment).validate_python
+_GUARDS = {
+    **dict.fromkeys(("user_id", "item_id", "title"), guarded),
+    **dict.fromkeys(("type", "event_id", "recommendation_id"), guarded_optional),
+}
 
 
 def export_events(
     database: Database, path: Path, form: str | None = None, progress: Progress = ignore
 ) -> int:
-    """As of one moment, by user, and each user's in the order of arrival."""
-    with writing(path, form, _EVENT, "user_id") as output, database.read() as connection:
+    """As of one moment, in the order of arrival."""
+    with writing(path, form, _EVENT) as output, database.read() as connection:
         end = read_head(connection).events
-        statement = events.with_ids().order_by(tables.events.c.key).execution_options(yield_per=_ROWS_A_READ)
-        for rows in connection.execute(statement).partitions():
-            keys, *columns = zip(*rows, strict=True)
-            kinds = zip(_EVENT.values(), columns, strict=True)
-            output.add(*(output.texts(column) if kind == "VARCHAR" else column for kind, column in kinds))
+        for keys, *columns in read_columns(connection, events.with_ids().order_by(tables.events.c.key)):
+            output.add(*_guarded(output, dict(zip(_EVENT, columns, strict=True))))
             progress("Exporting", output.rows, (keys[-1] + 1) / end)
     return output.rows
 
 
 def export_items(database: Database, path: Path, form: str | None = None, progress: Progress = ignore) -> int:
-    with writing(path, form, _ITEM, "item_id") as output, database.read() as connection:
+    with writing(path, form, _ITEM) as output, database.read() as connection:
         end, after = read_head(connection).items, None
         while True:
             entries, after = catalog.page(connection, after, _ENTRIES_A_READ)
-            fields = {name: [entry[name] for entry in entries] for name in _ITEM}
-            output.add(
-                *(output.texts(fields[name]) for name in ("item_id", "title")),
-                *(
-                    [orjson.dumps(value).decode() for value in fields[name]]
-                    for name in ("categories", "attributes")
-                ),
-                fields["available"],
-                [time and to_microseconds(_moment(time)) for time in fields["available_until"]],
-            )
+            fields = {name: [_cell(kind, entry[name]) for entry in entries] for name, kind in _ITEM.items()}
+            output.add(*_guarded(output, fields))
             progress("Exporting", output.rows, 1 if after is None else after / end)
             if after is None:
                 break
     return output.rows
+
+
+def _guarded(output: Output, columns: Mapping[str, Sequence[Any]]) -> Iterator[Sequence[Any]]:
+    return (
+        output.texts(cells, _GUARDS[name]) if name in _GUARDS else cells for name, cells in columns.items()
+    )
+
+
+def _cell(kind: str, value: Any) -> Any:
+    if kind == TIME:
+        return value and to_microseconds(datetime.fromisoformat(value))
+    return orjson.dumps(value).decode() if kind in (LIST, OBJECT) else value

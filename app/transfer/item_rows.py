@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from app.domain.errors import InvalidError, describe
 from app.domain.fields import from_microseconds
-from app.domain.items import Item
+from app.domain.items import Entry, Item
 from app.transfer.attributes import (
     TypedAttribute,
     TypedInAttribute,
@@ -22,7 +22,7 @@ from app.transfer.columns import EVENTS, ITEMS, plain
 from app.transfer.options import ItemOptions
 from app.transfer.reading.table import Cells, Reject, Table, is_blank
 from app.transfer.report import Column, Progress
-from app.transfer.spreadsheet import REJECT_COLUMNS, unguarded
+from app.transfer.spreadsheet import NO_VALUE, REJECT_COLUMNS, unguarded
 from app.transfer.times import Times
 from app.transfer.values import Ids, Reading
 
@@ -42,18 +42,18 @@ class ItemRows:
         self._readings: dict[str, Reading] = {
             name: readings[name] for name in readings if name in self._places
         }
-        self._others = {
+        others = {
             place: name
             for place, name in enumerate(table.names)
             if place not in self._places.values() and name not in REJECT_COLUMNS and not _names_users(name)
         }
-        if twice := [name for name, count in Counter(self._others.values()).items() if count > 1]:
+        if twice := [name for name, count in Counter(others.values()).items() if count > 1]:
             raise InvalidError(
                 f"Two columns are named {twice[0]!r:.60}. Rename one: each becomes an attribute."
             )
         self._attributes = {
-            place: TypedInAttribute(table, options) if table.is_typed_in else TypedAttribute()
-            for place in self._others
+            place: TypedInAttribute(name, table, options) if table.is_typed_in else TypedAttribute(name)
+            for place, name in others.items()
         }
 
     def survey(self, progress: Progress) -> list[Column]:
@@ -71,37 +71,40 @@ class ItemRows:
         return [self._settled(place, name) for place, name in enumerate(self._table.names)]
 
     def _settled(self, place: int, name: str) -> Column:
-        if place in self._others:
-            how = self._attributes[place].settle(name)
-            return Column(name=name, field="attribute", reading=how)
+        if attribute := self._attributes.get(place):
+            return Column(name=name, field="attribute", reading=attribute.settle())
         field = next((field for field, at in self._places.items() if at == place), None)
         if field in self._readings:
             return Column(name=name, field=field, reading=self._readings[field].settle(name))
+        if field is None:
+            why = "left out: erasure could not reach users' ids here; rename it to keep it"
+            return Column(name=name, field=None, reading=why if _names_users(name) else "")
         hows = {
             "title": "text",
             "categories": f"a list, or names separated by {self._separator!r}",
             "attributes": "JSON objects",
             "available": "yes or no",
         }
-        unused = "left out: erasure could not reach users' ids here; rename it to keep it" * _names_users(
-            name
-        )
-        return Column(name=name, field=field, reading=hows.get(field or "", unused))
+        return Column(name=name, field=field, reading=hows[field])
 
-    def blocks(self) -> Iterator[tuple[list[Item], list[Reject], float]]:
-        """The items and the unusable rows of each block, and the share of the file read."""
+    def blocks(self) -> Iterator[tuple[list[Entry], list[Reject], float]]:
+        """The entries and the unusable rows of each block, and the share of the file read."""
         for block in self._table.blocks():
-            items, rejects = [], list(block.rejects)
+            entries, rejects = [], list(block.rejects)
+            readers = {place: attribute.reader() for place, attribute in self._attributes.items()}
             for line, row in zip(block.lines, block.rows, strict=True):
                 try:
-                    items.append(self._item(row))
+                    fields = self._fields(row)
+                    for place, read in readers.items():
+                        fields["attributes"] |= read(row[place])
+                    entries.append(Item.model_validate(fields).entry())
                 except ValidationError as error:
                     rejects.append(Reject(line, describe(error.errors()[:1]), row))
                 except ValueError as error:
                     rejects.append(Reject(line, str(error), row))
-            yield items, sorted(rejects, key=lambda reject: reject.line), block.share
+            yield entries, sorted(rejects, key=lambda reject: reject.line), block.share
 
-    def _item(self, row: Cells) -> Item:
+    def _fields(self, row: Cells) -> dict[str, Any]:
         fields = {}
         for field, place in self._places.items():
             try:
@@ -111,12 +114,7 @@ class ItemRows:
                 raise ValueError(f"{field}: {error}") from None
         if fields.keys() == {"item_id"} < self._places.keys() and plain(fields["item_id"]) in _TOTALS:
             raise ValueError("looks like a row of totals")
-        attributes = fields.get("attributes", {})
-        for place, name in self._others.items():
-            cell = self._attributes[place].read(row[place])
-            if cell is not None:
-                attributes |= flattened(name, cell)
-        return Item.model_validate(fields | {"attributes": attributes})
+        return {"attributes": {}} | fields
 
     def _value(self, field: str, cell: Any) -> Any:
         if reading := self._readings.get(field):
@@ -124,7 +122,7 @@ class ItemRows:
             return from_microseconds(value) if isinstance(value, int) else value
         if field == "title" and isinstance(cell, str) and self._is_ours:
             return cell if not self._table.is_typed_in else unguarded(cell) if cell else None
-        if is_blank(cell):
+        if is_blank(cell) or (self._table.is_typed_in and cell in NO_VALUE and field != "available"):
             return None
         if field == "title":
             return cell if isinstance(cell, list | dict) else as_text(cell).strip()

@@ -1,11 +1,11 @@
 """Importing the catalog."""
 
-from array import array
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterator
+from functools import reduce
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
-import numpy as np
 import orjson
 
 from app.domain.items import Item
@@ -17,7 +17,14 @@ from app.transfer.item_rows import ItemRows
 from app.transfer.options import ItemOptions
 from app.transfer.reading.formats import open_table
 from app.transfer.report import SAMPLE_ROWS, Progress, RejectSink, Report, ignore
-from app.transfer.scratch import few_collections, scratch_folder
+from app.transfer.scratch import Duck, add_rows, batches, connect, few_collections, one, scratch_folder
+
+_ITEMS_A_TURN = 2000
+#: An item's rows together, and the items in the order in which the file first names them.
+_BY_ITEM = """
+SELECT item_id, entry FROM entries
+JOIN (SELECT item_id, min(rowid) AS first FROM entries GROUP BY ALL) USING (item_id)
+ORDER BY first, entries.rowid"""
 
 
 def import_items(
@@ -27,54 +34,61 @@ def import_items(
     progress: Progress = ignore,
     keep: RejectSink = ignore,
 ) -> Report:
-    """Each row replaces its item's entry, as a PUT does. The whole file is checked first."""
-    with few_collections(), scratch_folder() as folder, open_table(path, ITEMS, options, folder) as table:
-        rows = ItemRows(table, options)
-        report = Report(format=table.form, columns=rows.survey(progress), dry_run=options.dry_run)
-        with database.read() as connection:
-            names = {name for name, _ in catalog.attribute_kinds(connection)}
-        ids = array("q")  # Only their hashes, to spare memory.
-        for items, rejects, share in rows.blocks():
-            ids.extend(hash(item.item_id) for item in items)
-            report.rows += len(items) + len(rejects)
-            if rejects:
-                report.count(rejects)
-                keep(table.names, rejects)
-            if options.dry_run:
-                report.sample += [item.entry() for item in items[: SAMPLE_ROWS - len(report.sample)]]
-            names.update(
-                name for item in items for name, value in item.attributes.items() if value is not None
-            )
-            catalog.check_attribute_names(names)
-            progress("Checking", report.rows, share)
+    """Each item's entry is replaced, as by a PUT. The whole file is checked first."""
+    with database.read() as connection:
+        names = {name for name, _ in catalog.attribute_kinds(connection)}
+    with few_collections(), scratch_folder() as folder, connect(folder) as duck:
+        duck.execute("CREATE TABLE entries (item_id VARCHAR, entry VARCHAR)")
+        with open_table(path, ITEMS, options, folder) as table:
+            rows = ItemRows(table, options)
+            report = Report(format=table.form, columns=rows.survey(progress), dry_run=options.dry_run)
+            for entries, rejects, share in rows.blocks():
+                add_rows(duck, "entries", [(row["item_id"], orjson.dumps(row).decode()) for row in entries])
+                report.rows += len(entries) + len(rejects)
+                if rejects:
+                    report.count(rejects)
+                    keep(table.names, rejects)
+                names.update(*(entry["attributes"] for entry in entries))
+                catalog.check_attribute_names(names)
+                progress("Checking", report.rows, share)
         report.check(options.strict)
-        final = np.zeros(len(ids), np.bool_)
-        final[len(ids) - 1 - np.unique(np.frombuffer(ids, np.int64)[::-1], return_index=True)[1]] = True
-        if repeats := len(final) - int(final.sum()):
-            report.notes.append(f"{repeats:,} rows give way to a later row for the same item.")
-        if not options.dry_run:
-            turns, done = Turns(database), 0
-            for items, _, share in rows.blocks():
-                _store(database, turns, list(compress(items, final[done : done + len(items)])), report)
-                done += len(items)
-                progress("Storing", done, share)
-            report.duplicates = done - repeats - report.stored
+        total = one(duck, "SELECT count(DISTINCT item_id) FROM entries")
+        report.repeats = report.rows - report.rejected - total
+        if options.dry_run:
+            report.sample = [orjson.loads(entry) for _, entry in islice(_final(duck), SAMPLE_ROWS)]
+            return report
+        turns, final = Turns(database), _final(duck)
+        while batch := dict(islice(final, _ITEMS_A_TURN)):
+            _store(database, turns, batch, report)
+            done = report.stored + report.duplicates
+            progress("Storing", done, done / total)
         return report
 
 
-def _store(database: Database, turns: Turns, items: Sequence[Item], report: Report) -> None:
+def _final(duck: Duck) -> Iterator[tuple[str, str]]:
+    """Each item's id, with the entry of its last row."""
+    for item_id, rows in groupby(chain.from_iterable(batches(duck, _BY_ITEM, _ITEMS_A_TURN)), itemgetter(0)):
+        yield item_id, reduce(_filled_in, map(itemgetter(1), rows))
+
+
+def _filled_in(earlier: str, later: str) -> str:
+    """A file of orders or variants may name or classify an item in only some of its rows."""
+    before, after = orjson.loads(earlier), orjson.loads(later)
+    return orjson.dumps(
+        after | {name: after[name] or before[name] for name in ("title", "categories")}
+    ).decode()
+
+
+def _store(database: Database, turns: Turns, entries: dict[str, str], report: Report) -> None:
     """Leaves out those that are stored just so: a nightly import then gives the servers little to read."""
-    latest = {item.item_id: item for item in items}
     with database.read() as connection:
-        stored = overlap.entries_of(connection, list(latest))
+        stored = overlap.entries_of(connection, list(entries))
     changed = [
-        item
-        for name, item in latest.items()
-        if name not in stored or stored[name] != orjson.dumps(item.entry())
+        Item.model_validate_json(entry) for name, entry in entries.items() if stored.get(name) != entry
     ]
+    if changed:
+        with turns.write(len(changed)) as connection:
+            catalog.put(connection, changed)
     report.stored += len(changed)
+    report.duplicates += len(entries) - len(changed)
     report.replaced += sum(item.item_id in stored for item in changed)
-    while changed:
-        batch, changed = changed[: turns.rows], changed[turns.rows :]
-        with turns.write(len(batch)) as connection:
-            catalog.put(connection, batch)

@@ -13,6 +13,7 @@ from app.serving.question import Question
 from app.serving.site import Site
 from app.transfer.output import Output, writing
 from app.transfer.report import Progress, ignore
+from app.transfer.spreadsheet import harmless
 
 _ROWS_A_BATCH = 200_000
 _ENTRY = {"rank": "INTEGER", "score": "FLOAT", "source": "VARCHAR"}
@@ -71,4 +72,4 @@ def export_similar(
 
 
 def _ids(output: Output, vocabulary: Vocabulary, indexes: Iterable[int]) -> Any:
-    return np.array(output.texts([vocabulary[index] for index in indexes]), object)
+    return np.array(output.texts([vocabulary[index] for index in indexes], harmless), object)

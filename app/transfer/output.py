@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +12,6 @@ import duckdb
 
 from app.domain.errors import InvalidError
 from app.transfer.scratch import Duck, add_columns, connect, few_collections, scratch_folder
-from app.transfer.spreadsheet import guarded
 
 _FORMATS = {
     "csv": "FORMAT csv",
@@ -38,22 +37,21 @@ class Output:
         duck.execute(f"CREATE TABLE output ({held})")
         self.rows = 0
 
-    def texts(self, texts: Sequence[str | None]) -> Sequence[str | None]:
+    def texts(self, texts: Sequence[str | None], guard: Callable[[str], str]) -> Sequence[str | None]:
         if self._form not in ("csv", "tsv"):
             return texts
-        safe = {text: guarded(text) for text in set(texts) if text is not None}
-        return list(map(safe.get, texts))  # type: ignore[arg-type]
+        changed = {text: safe for text in set(texts) if text is not None and (safe := guard(text)) != text}
+        return [text if text is None else changed.get(text, text) for text in texts] if changed else texts
 
     def add(self, *columns: Any) -> None:
         add_columns(self._duck, "output", columns)
         self.rows += len(columns[0])
 
-    def save(self, path: Path, order: str | None, packed: bool) -> None:
+    def save(self, path: Path, packed: bool) -> None:
         cells = ", ".join(f"{self._cell(name, kind)} AS {name}" for name, kind in self._columns.items())
-        rows = f"SELECT {cells} FROM output" + (f" ORDER BY {order}, rowid" if order else "")
         options = _FORMATS[self._form] + ", COMPRESSION gzip" * packed
         try:
-            self._duck.execute(f"COPY ({rows}) TO $path ({options})", {"path": str(path)})
+            self._duck.execute(f"COPY (SELECT {cells} FROM output) TO $path ({options})", {"path": str(path)})
         except duckdb.IOException as error:
             raise InvalidError(f"The file can't be written: {error}") from None
 
@@ -68,10 +66,8 @@ class Output:
 
 
 @contextmanager
-def writing(
-    path: Path, form: str | None, columns: Mapping[str, str], order: str | None = None
-) -> Iterator[Output]:
-    """The file appears whole, or not at all. `-` is standard output; `order` is a column to sort by."""
+def writing(path: Path, form: str | None, columns: Mapping[str, str]) -> Iterator[Output]:
+    """The file appears whole, or not at all. `-` is standard output."""
     piped, name = str(path) == "-", path.name.lower()
     form = form or ("csv" if piped else name.removesuffix(".gz").rpartition(".")[2])
     if form not in _FORMATS:
@@ -88,7 +84,7 @@ def writing(
     ):
         output, written = Output(duck, form, columns), Path(beside) / "output"
         yield output
-        output.save(written, order, name.endswith(".gz"))
+        output.save(written, name.endswith(".gz"))
         if piped:
             with written.open("rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)

@@ -26,8 +26,8 @@ class RejectsFile:
         rows: list[Sequence[object]] = [(line, cause, *cells) for line, cause, cells in rejects]
         if self._file is None:
             paths = (self._wanted.with_stem(self._wanted.stem + f"-{n}" * (n > 1)) for n in count(1))
-            path = next(path for path in paths if not path.exists())
-            self._file, self.path = path.open("x", encoding="utf-8", newline=""), path
+            path = next(path for path in paths if not path.is_file())  # /dev/null will do.
+            self._file, self.path = path.open("a", encoding="utf-8", newline=""), path
             rows.insert(0, (*REJECT_COLUMNS, *names))
         csv.writer(self._file).writerows(map(harmless, map(text_of, row)) for row in rows)
 

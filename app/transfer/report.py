@@ -33,7 +33,7 @@ class Column(_Part):
     reading: str = ""
 
 
-class Cause(_Part):
+class RejectCause(_Part):
     cause: str
     rows: int = 0
     lines: list[int] = []
@@ -48,10 +48,12 @@ class Report(_Part):
     stored: int = 0
     duplicates: int = 0
     """Rows that were stored already."""
+    repeats: int = 0
+    """Rows that gave way to a later one for the same item."""
     replaced: int = 0
     """Earlier events with no time, or earlier catalog entries, that gave way to this file's."""
     rejected: int = 0
-    causes: list[Cause] = []
+    causes: list[RejectCause] = []
     notes: list[str] = []
     sample: list[dict[str, Any]] = []
     """In a dry run, the first rows as they would be stored."""
@@ -61,7 +63,7 @@ class Report(_Part):
         causes = {cause.cause: cause for cause in self.causes}
         for line, text, _ in rejects:
             text = text if text in causes or len(causes) < _MAX_CAUSES else "other causes"
-            cause = causes.get(text) or causes.setdefault(text, Cause(cause=text))
+            cause = causes.get(text) or causes.setdefault(text, RejectCause(cause=text))
             cause.rows += 1
             if cause.rows <= _LINES_A_CAUSE:
                 cause.lines.append(line)

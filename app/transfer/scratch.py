@@ -1,7 +1,7 @@
 """Working space for a file of any size: a private folder, and DuckDB spilling into it."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -59,12 +59,25 @@ def connect(folder: Path, megabytes: int = _MEGABYTES) -> Duck:
     return duck
 
 
+def materialize(duck: Duck, view: str, query: str, constants: Mapping[str, str]) -> None:
+    """The result as a view, with `rowid`. Columns known to be constant take no room, so less is spilled."""
+    rest = f"COLUMNS(lambda name: NOT list_contains({list(constants)}::VARCHAR[], name))"
+    values = "".join(f", {value} AS {name}" for name, value in constants.items())
+    duck.execute(f"CREATE OR REPLACE TABLE {view}_rows AS SELECT {rest} FROM ({query})")
+    duck.execute(f"CREATE OR REPLACE VIEW {view} AS SELECT rowid, *{values} FROM {view}_rows")
+
+
 def add_columns(duck: Duck, table: str, columns: Sequence[Any]) -> None:
     """Each column is an array, or a sequence of plain values."""
     if len(columns[0]):
-        arrays = (part if isinstance(part, np.ndarray) else np.array(part, object) for part in columns)
-        duck.register("arriving", {f"c{place}": array for place, array in enumerate(arrays)})
-        duck.execute(f"INSERT INTO {table} FROM arriving")
+        arrays = {
+            f"c{place}": part if isinstance(part, np.ndarray) else np.array(part, object)
+            for place, part in enumerate(columns)
+            if place == 0 or part[0] is not None or any(cell is not None for cell in part)
+        }
+        cells = (name if (name := f"c{place}") in arrays else "NULL" for place in range(len(columns)))
+        duck.register("arriving", arrays)
+        duck.execute(f"INSERT INTO {table} SELECT {', '.join(cells)} FROM arriving")
         duck.unregister("arriving")
 
 

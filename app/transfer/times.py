@@ -5,14 +5,14 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache, partial
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from dateutil import parser
 
 from app.domain.fields import EARLIEST_YEAR, to_microseconds
 from app.transfer.options import FileOptions
-from app.transfer.values import MISSING, Conventions, Reading, text_of
+from app.transfer.spreadsheet import MISSING
+from app.transfer.values import Conventions, Reading
 
 _EARLIEST = to_microseconds(datetime(EARLIEST_YEAR, 1, 1, tzinfo=UTC))
 _LATEST = to_microseconds(datetime(9999, 12, 31, 23, 59, 59, 999_999, tzinfo=UTC))
@@ -36,14 +36,8 @@ _CLUTTER = re.compile(r"(GMT|UTC)(?=[+-])|\([^()]*\)$|(?<=/\d{4}):")
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
-_ISO = r"(19[0-9][1-9]|19[1-9]0|20\d\d)-\d\d-\d\d[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{{1,6}})?"
-_EPOCH_OR_ISO = rf"""CASE
-    WHEN regexp_full_match({{text}}, '[1-9]\d{{{{8,9}}}}') THEN {{text}}::BIGINT * 1000000
-    WHEN regexp_full_match({{text}}, '[1-9]\d{{{{12}}}}') THEN {{text}}::BIGINT * 1000
-    WHEN regexp_full_match({{text}}, '{_ISO}ZONE') THEN epoch_us(try_cast({{text}} AS TIMESTAMP))
-    WHEN regexp_full_match({{text}}, '{_ISO}[+-](0\d|1[0-4])(:[0-5]\d)?')
-        THEN epoch_us(try_cast({{text}} AS TIMESTAMPTZ))
-END"""
+#: Seconds or milliseconds since the epoch, and the gist of them all.
+_EPOCH, _AN_EPOCH = r"[1-9]\d{8,9}|[1-9]\d{12}", 10**9
 
 
 class Times(Reading):
@@ -56,10 +50,23 @@ class Times(Reading):
             {order: partial(_day, order, self._order) for order in _ORDERS}, self._order
         )
         self._serial = self._other_numbers = self._ordered = False
-        self.shortcut = _EPOCH_OR_ISO.replace("ZONE", "Z?" if options.timezone == "UTC" else "Z")
+        # A gist is the start of the hour. Where clocks may be changed within one, it is that of the minute.
+        kept, rest, self._zeros = (
+            ("", r"[0-5]\d:", "00:00") if options.timezone == "UTC" else (r"\d\d:", "", "00")
+        )
+        self._clock = rf"([ T]\d\d?:{kept})({rest}[0-5]\d(\.\d+)?)"
 
-    def text(self, cell: Any) -> str:
-        return "" if cell != cell else text_of(cell)
+    def gist(self, text: str) -> str:
+        start = rf"regexp_replace({text}, '{self._clock}', '\1{self._zeros}')"
+        return f"if(regexp_full_match({text}, '{_EPOCH}'), '{_AN_EPOCH}', {start})"
+
+    def restored(self, text: str, gist: str, value: str) -> str:
+        rest = f"'{'00:00:00'.removesuffix(self._zeros)}' || regexp_extract({text}, '{self._clock}', 2)"
+        return f"""CASE
+            WHEN {gist} = '{_AN_EPOCH}' THEN {text}::BIGINT * if(strlen({text}) = 13, 1000, 1000000)
+            WHEN {gist} = {text} THEN {value}
+            ELSE {value} + epoch_us(({rest})::TIME)
+        END"""
 
     def observe(self, text: str) -> None:
         text = text.strip()

@@ -1,28 +1,18 @@
 """Reading the text of a column's cells. A column is surveyed first, as one cell may show how to read all."""
 
-import math
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from decimal import Decimal
 from itertools import combinations
 from typing import Any
 
 from app.domain.errors import InvalidError
-from app.domain.events import MAX_MAGNITUDE
-from app.domain.fields import check_id, check_type
-from app.transfer.options import FileOptions
+from app.domain.fields import MAX_ID_LENGTH, check_id, check_type
 from app.transfer.reading.table import Table
-from app.transfer.spreadsheet import unguarded
-
-#: How programs write a missing number or time. As an id, each is just text.
-MISSING = frozenset(("", "na", "n/a", "#n/a", "null", "none", "nat", "\\n"))
+from app.transfer.spreadsheet import MISSING, NO_VALUE, unguarded
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))([.,]00?)")
 #: Stands for an id that is neither text nor an exact number. No real id can be this.
 _NOT_AN_ID = "\0"
-#: Leads the text of a cell that is a number already. Its point is no evidence of how the others are written.
-_NATIVE = "\0"
 
 
 def text_of(cell: Any) -> str:
@@ -35,11 +25,16 @@ def text_of(cell: Any) -> str:
 class Reading:
     """`observe` every text, `settle`, then `read`, which raises ValueError with the cause."""
 
-    #: SQL for the value of `{text}` where it is plain to see, and NULL where Python must read it.
-    shortcut: str | None = None
+    def gist(self, text: str) -> str:
+        """SQL for a text that can be observed and read in place of this one. Few of them make a column fast."""
+        return text
+
+    def restored(self, text: str, gist: str, value: str) -> str:
+        """SQL for the value of a text, given that of its gist."""
+        return value
 
     def text(self, cell: Any) -> str:
-        return text_of(cell)
+        return text_of(cell) if cell == cell else ""
 
     def observe(self, text: str) -> None:
         """Needs each distinct text only once."""
@@ -54,29 +49,40 @@ class Reading:
 
 class Ids(Reading):
     def __init__(self, table: Table, is_ours: bool, required: bool = True) -> None:
-        self._required = required
+        self._required, self._typed_in = required, table.is_typed_in
         self._guarded = is_ours and table.is_typed_in
         self._exact = is_ours and not table.is_typed_in
         self._other = self._from_fractions = False
         self._endings: set[str] = set()
         self._odd: str | None = None
 
+    def gist(self, text: str) -> str:
+        """Numbers, UUIDs and most codes are read as they are written."""
+        plain = rf"strlen({text}) <= {MAX_ID_LENGTH} AND regexp_full_match({text}, '[\w:/-]*\d[\w:/-]*')"
+        return f"if({plain}, '0', {text})"
+
+    def restored(self, text: str, gist: str, value: str) -> str:
+        return f"if({gist} = '0', {text}, {value})"
+
     def text(self, cell: Any) -> str:
+        if isinstance(cell, str):
+            return cell if cell.isascii() or text_of(cell) == cell else _NOT_AN_ID
         if isinstance(cell, float) and cell.is_integer():
             self._from_fractions = True
             return str(int(cell)) if abs(cell) < 1e15 else _NOT_AN_ID
-        if isinstance(cell, float) and math.isnan(cell):
-            return ""
-        if isinstance(cell, str):
-            return cell if text_of(cell) == cell else _NOT_AN_ID
-        return _NOT_AN_ID if isinstance(cell, bool | list | dict) else text_of(cell)
+        return _NOT_AN_ID if isinstance(cell, bool | list | dict) else super().text(cell)
+
+    def _is_absent(self, text: str) -> bool:
+        if not self._typed_in:
+            return not (text if self._exact else text.strip())
+        return not text.strip() or text in NO_VALUE or (not self._required and text.lower() in MISSING)
 
     def observe(self, text: str) -> None:
         if whole := _WHOLE.fullmatch(text):
             self._endings.add(whole[2])
-        elif stripped := text.strip():
+        elif not self._is_absent(text):
             self._other = True
-            if stripped != text or text.lower() in MISSING or text == "nan":
+            if text.strip() != text or text.lower() in MISSING:
                 self._odd = text
 
     @property
@@ -93,9 +99,9 @@ class Ids(Reading):
     def read(self, text: str) -> str | None:
         if text == _NOT_AN_ID:
             raise ValueError("must be text, or a number with all its digits; format the column as text")
-        if not (text if self._exact else text.strip()):
+        if self._is_absent(text):
             if self._required:
-                raise ValueError("is empty")
+                raise ValueError(f"is {text.strip() or 'empty'}")
             return None
         if self._shortens and (whole := _WHOLE.fullmatch(text)):
             return whole[1]
@@ -103,14 +109,16 @@ class Ids(Reading):
 
 
 class Types(Reading):
-    def __init__(self, guarded: bool) -> None:
-        self._guarded = guarded
+    def __init__(self, table: Table, is_ours: bool) -> None:
+        self._typed_in, self._guarded = table.is_typed_in, is_ours and table.is_typed_in
 
     def settle(self, column: str) -> str:
         return "names, in any letter case"
 
     def read(self, text: str) -> str | None:
-        return check_type(unguarded(text) if self._guarded else text) if text.strip() else None
+        if not text.strip() or (self._typed_in and text.lower() in MISSING):
+            return None
+        return check_type(unguarded(text) if self._guarded else text)
 
 
 class Conventions:
@@ -146,75 +154,3 @@ class Conventions:
 
     def read(self, text: str) -> Any:
         return next((value for way in self._ways.values() if (value := way(text)) is not None), None)
-
-
-#: A negative number as accountants write it.
-_DEBIT = re.compile(r"\((.+)\)|(.+)-")
-
-
-def _number_reader(mark: str, grouping: str) -> Callable[[str], int | float | None]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{grouping} '’\xa0\u202f]\d{{3}})+"
-    pattern = re.compile(rf"([+\-−]?)(?=[{mark}]?\d)({grouped}|\d{{0,300}})([{mark}]\d*)?([eE][+-]?\d+)?")
-
-    def read(text: str) -> int | float | None:
-        if debit := _DEBIT.fullmatch(text):
-            text = "-" + (debit[1] or debit[2])
-        if not (match := pattern.fullmatch(text)):
-            return None
-        sign, whole, fraction, exponent = match.groups("")
-        digits = ("" if sign in "+" else "-") + (whole if whole.isdecimal() else re.sub(r"\D", "", whole))
-        return float(f"{digits}.{fraction[1:]}{exponent}") if fraction or exponent else int(digits[:310])
-
-    return read
-
-
-_MARKS = {"point": _number_reader(".", ","), "comma": _number_reader(",", ".")}
-
-
-class Numbers(Reading):
-    def __init__(self, table: Table, options: FileOptions) -> None:
-        self._marks = Conventions(_MARKS, options.decimal)
-        # Semicolons come from countries where 1.234 may be a thousand and more. A workbook may come from any.
-        self._usual = None if table.is_typed_in and table.separator in (";", None) else "point"
-        self._commas = False
-
-    def text(self, cell: Any) -> str:
-        if isinstance(cell, int | float | Decimal) and not isinstance(cell, bool):
-            return "" if cell != cell else f"{_NATIVE}{cell}"
-        return text_of(cell)
-
-    def fits(self, text: str) -> bool:
-        return self._marks.read(text) is not None
-
-    def observe(self, text: str) -> None:
-        self._marks.observe(text.strip())
-        self._commas |= "," in text
-
-    def settle(self, column: str) -> str:
-        marks = self._marks.settle(column, "--decimal", None if self._commas else self._usual)
-        return "numbers with a decimal comma" if marks == ["comma"] else "numbers"
-
-    def read(self, text: str) -> int | float | None:
-        if text.strip().lower() in MISSING:
-            return None
-        if text.startswith(_NATIVE):
-            with suppress(ValueError):
-                return float(text[1:])
-        number: int | float | None = self._marks.read(text.strip())
-        if number is None:
-            raise ValueError("is not a number")
-        return number
-
-
-class Amounts(Numbers):
-    """Ratings and quantities."""
-
-    def __init__(self, table: Table, options: FileOptions, scale: tuple[float, float] | None = None) -> None:
-        super().__init__(table, options)
-        self._low, self._high = scale or (-MAX_MAGNITUDE, MAX_MAGNITUDE)
-
-    def read(self, text: str) -> float | None:
-        number = super().read(text)
-        if number is not None and not (self._low <= number <= self._high and abs(number) <= MAX_MAGNITUDE):
-            raise ValueError(f"must lie within {self._low:g} to {self._high:g}")
-        return None if number is None else float(number)

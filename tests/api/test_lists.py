@@ -165,7 +165,7 @@ def test_every_algorithm_serves_every_route_after_being_saved(api, algorithm):
     before = api.ok("GET", "/v1/users/new/predictions/tea-12")
     assert 1 <= before["rating"] < api.ok("GET", "/v1/users/new/predictions/tea-3")["rating"] <= 5
     assert (before["probability"] is not None) == (algorithm == "lmf")
-    api.act("new", "tea-1", "tea-2", "tea-13", rating=1)
+    api.act("new", *(f"tea-{number}" for number in range(15)), rating=1)
     assert api.ok("GET", "/v1/users/new/predictions/tea-12")["rating"] < before["rating"]
     assert 1 <= api.ok("GET", "/v1/users/nobody/predictions/nothing")["rating"] <= 5
 

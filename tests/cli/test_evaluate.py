@@ -46,7 +46,8 @@ def test_each_split_gives_every_metric_and_changes_nothing(api, evaluate, split)
 def test_the_table_has_every_algorithm_and_the_plot_is_saved(api, evaluate, site):
     api.events(*two_groups())
     result = evaluate("--time-budget", "0.2", "--plot", "chart.png")
-    title, headings, *rows, _ = result.stdout.splitlines()
+    title, headings, *rows, _, verdict = result.stdout.splitlines()
+    assert max(rows, key=lambda row: float(row.split()[3])).split()[0] in verdict
     assert "replay" in title
     assert "NDCG" in headings
     assert "RMSE" not in headings
@@ -91,7 +92,7 @@ def test_a_failed_fit_is_named_and_the_others_are_still_shown(api, evaluate, mon
         (["--plot", "nowhere/chart.png"], "--plot"),
     ],
 )
-def test_wrong_input_is_named(evaluate, options, cause):
+def test_wrong_input_is_named(database, evaluate, options, cause):
     error = evaluate(*options).exception
     assert isinstance(error, InvalidError)
     assert cause in str(error)

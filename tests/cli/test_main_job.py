@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from importlib.metadata import version
 
 from tests.support import postgresql_only, sqlite_only
 from tests.support.server import ADMIN_KEY, Site, eventually
@@ -31,8 +32,8 @@ def test_from_a_file_to_personal_lists_with_default_settings(site):
 
 @sqlite_only
 def test_the_commands_give_the_answers_of_the_server(site):
-    assert "No event shows interest" in site.run("train").stderr
     server = site.serve("--no-worker")
+    assert "No event shows interest" in site.run("train").stderr
     server.post("/v1/events", two_groups())
     made = site.json("train", "--algorithm", "knn", "--param", "neighbors=7")
     assert (made["model"], made["promoted"], set(made["seconds"])) == (1, True, {"load", "fit", "total"})
@@ -44,6 +45,28 @@ def test_the_commands_give_the_answers_of_the_server(site):
     assert (
         site.json("similar", "tea-1", "-n", 3)["items"] == server.get("/v1/items/tea-1/similar", n=3)["items"]
     )
+
+
+@sqlite_only
+def test_a_rollback_from_the_command_line(site, shop):
+    shop.ok("PUT", "/v1/items/tea-1", {"title": "Green tea"})
+    shop.act("new", "tea-1")
+    assert "nextpick activate 1" in site.run("train", "--algorithm", "svd").stdout
+    assert "Model 1 " in site.run("activate", 1).stdout
+    assert site.json("models") == shop.ok("GET", "/v1/admin/models")
+    _, newest, live, pinned = site.run("models").stdout.splitlines()
+    assert (newest.split()[:2], live.split()[:2], "pinned" in pinned) == (["2", "svd"], ["1", "live"], True)
+    assert "Green tea" in site.run("recommend", "new", "--explain").stdout
+    assert "No stored event names this user" in site.run("recommend", "nobody").stderr
+
+
+@sqlite_only
+def test_a_command_in_the_wrong_folder_makes_no_site(site):
+    for command in ("train", "recommend u", "models", "export events out.csv", "backup out.db"):
+        result = site.run(*command.split())
+        assert (result.returncode, "There is no site at" in result.stderr) == (1, True)
+    assert not site.data_dir.exists()
+    assert site.run("--version").stdout == f"Nextpick {version('nextpick')}\n"
 
 
 @sqlite_only

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,7 @@ def test_an_import_tells_how_it_read_the_file_and_sets_rows_aside(run):
     assert Path("sales.rejects.csv").read_text().splitlines()[1] == "3,user_id: is empty,,cup,1,x"
     report = json.loads(run("import events - --json", SALES))
     assert (report["duplicates"], report["rejects_file"]) == (2, "stdin.rejects.csv")
+    assert f"listed in {os.devnull}." in run(f"import events sales.csv --rejects {os.devnull}")
 
 
 def test_each_export_writes_its_rows(run):

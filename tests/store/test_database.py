@@ -17,9 +17,10 @@ def test_the_migrations_make_the_tables(database):
 
 
 def test_processes_that_start_together_migrate_once(site):
+    (site.folder / "events.csv").write_text("user,item,date\nann,mug,2024-01-31\n")
     with ThreadPoolExecutor(3) as pool:
-        results = list(pool.map(lambda _: site.run("recommend", "u"), range(3)))
-    assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 3
+        reports = list(pool.map(lambda _: site.json("import", "events", "events.csv"), range(3)))
+    assert sorted(report["stored"] for report in reports) == [0, 0, 1]
 
 
 def test_a_database_of_a_later_release_is_left_alone(database, open_database):

@@ -6,6 +6,7 @@ import shutil
 import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import pytest
 from app.domain.errors import InvalidError
 from app.settings import Settings, load_settings
 from app.store import folders, jobs, models, snapshots
+from app.store.database import Database
 from app.store.head import read_head
 from app.store.shelf import Shelf, StorageError
 from app.training import schedule, upkeep
@@ -46,10 +48,10 @@ def use_environment(monkeypatch, seaweed):
 
 
 @pytest.fixture
-def bucket(seaweed, use_environment, site):
+def bucket(seaweed, use_environment, site, open_database):
     name = seaweed.new_bucket()
     site.settings |= {"model_url": f"s3://{name}/site", "database_url": f"sqlite:///{site.folder}/shared.db"}
-    return f"{name}/site"
+    return f"{name}/site/{open_database().site_name}"
 
 
 @pytest.fixture
@@ -69,7 +71,9 @@ def trained(bucket, start_api):
 
 
 def shelf_in(site, folder):
-    return Shelf(Settings(_env_file=None, **site.settings | {"data_dir": site.folder / folder}), "models")
+    settings = Settings(_env_file=None, **site.settings | {"data_dir": site.folder / folder})
+    with closing(Database(settings)) as database:
+        return Shelf(database, "models")
 
 
 def run_upkeep(database):
@@ -159,7 +163,7 @@ def test_a_snapshot_that_comes_second_is_dropped(trained, seaweed, bucket, site)
 def test_a_sweep_spares_the_job_under_way_until_it_is_cancelled(trained, seaweed, bucket):
     job = trained.ok("POST", "/v1/admin/retrain", {})
     lease = trained.claim().lease
-    models.shelf_of(trained.database.settings).save(lease, np.arange(3))
+    models.shelf_of(trained.database).save(lease, np.arange(3))
     upkeep.tend_storage(trained.database)
     assert lease in stored(seaweed, f"{bucket}/models")
     with trained.database.write() as connection:
@@ -173,9 +177,21 @@ def test_an_empty_database_sweeps_nothing(trained, open_database, seaweed, bucke
     before = seaweed.files.find(bucket)
     upkeep.tend_storage(open_database(database_url=f"sqlite:///{site.folder}/mistake.db"))
     assert seaweed.files.find(bucket) == before
+    assert all(copies(site.data_dir / kind) for kind in ("models", "snapshots"))
 
 
-def test_no_request_holds_the_write_lock_and_ticks_send_none(trained, monkeypatch, seaweed, site):
+def test_two_sites_can_share_a_url(trained, start_api, seaweed, bucket, site):
+    run_upkeep(trained.database)
+    before = seaweed.files.find(bucket)
+    other = start_api(database_url=f"sqlite:///{site.folder}/staging.db", data_dir=site.folder / "staging")
+    other.events(*two_groups(users=8))
+    assert other.train()["promoted"]
+    run_upkeep(other.database)
+    upkeep.tend_storage(other.database)
+    assert seaweed.files.find(bucket) == before
+
+
+def test_no_request_holds_the_write_lock_and_ticks_send_none(trained, monkeypatch, seaweed, bucket, site):
     call, calls = type(seaweed.files)._call_s3, []
 
     async def watched(*arguments, **options):
@@ -190,7 +206,7 @@ def test_no_request_holds_the_write_lock_and_ticks_send_none(trained, monkeypatc
         assert trained.train()["status"] == "succeeded"
         run_upkeep(trained.database)
     assert {"put_object", "delete_objects"} <= set(calls)
-    assert len(stored(seaweed, site.settings["model_url"] + "/models")) == 5
+    assert len(stored(seaweed, f"{bucket}/models")) == 5
     calls.clear()
     scheduler = schedule.Scheduler(trained.database)
     for _ in range(5):

@@ -48,7 +48,7 @@ class Files:
             self.columns = {column.name: column.reading for column in rows.survey(ignore)}
             blocks = list(rows.blocks())
         self.rejects = [reject for _, rejects, _ in blocks for reject in rejects]
-        return [item.entry() for items, _, _ in blocks for item in items]
+        return [entry for entries, _, _ in blocks for entry in entries]
 
     @property
     def faults(self):

@@ -77,6 +77,17 @@ def test_an_event_id_counts_once_and_hides_no_other_event(store):
     assert store.events("item_id", "event_id") == [("i", "a"), ("i", "c"), ("i", "b"), ("j", "a")]
 
 
+@only_sqlite
+def test_two_event_ids_are_two_events_even_at_one_instant(store):
+    def added(*ids):
+        rows = [("u", "i", "2024-01-31", name) for name in ids]
+        return store.import_events(table("user,item,date,event_id", rows)).stored
+
+    assert [added("a"), added("b"), added("", ""), added("", "", "")] == [1, 1, 0, 1]
+    assert [added("c"), added("c", "d", "", "")] == [0, 1]
+    assert store.events("event_id") == [("a",), ("b",), (None,), ("d",)]
+
+
 def test_rows_with_no_time_replace_that_pairs_earlier_ones(api, store):
     header = "user,item,plays"
     api.act("u", "a")

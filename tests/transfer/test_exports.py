@@ -1,6 +1,7 @@
 import csv
 import json
 from contextlib import closing
+from itertools import cycle
 
 import pytest
 
@@ -29,6 +30,8 @@ NAMES = [
     "é",
     "'",
     "[1]",
+    "#N/A",
+    "'null",
 ]
 TITLES = [None, "", " ", "=cmd|' /C calc'!A0", "two\r\nlines", "\tx", "'quoted'", "a|b"]
 ATTRIBUTES = {"n": 2**62 + 1, "x": 0.1 + 0.2, "f": 1.0, "code": "007", "yes": True, "all": ["=a", 1], "e": ""}
@@ -47,7 +50,7 @@ def fill(api, store):
     api.ok("POST", "/v1/users/2.0/merge", {"from_user_id": "x"})
     items = [
         {"item_id": name, "title": title, "categories": [name, "a|b"], "attributes": ATTRIBUTES}
-        for name, title in zip(NAMES, TITLES * 2, strict=True)
+        for name, title in zip(NAMES, cycle(TITLES))
     ]
     api.ok(
         "POST", "/v1/items", [*items, {"item_id": "1.0", "available": False, "available_until": 4e9 + 0.5}]
@@ -71,7 +74,7 @@ def test_events_and_items_round_trip_exactly(api, store, store_of, tmp_path):
         assert store.import_events(events).stored == store.import_items(items).stored == 0
     for name in ("events.csv", "items.csv"):
         cells = {cell for row in read(tmp_path / name) for cell in row.values()}
-        assert "'=1+1" in cells
+        assert {"'=1+1", "NA"} <= cells
         assert all(float(cell) < 0 for cell in cells if cell.startswith(tuple("=+-@\t\r")))
 
 

@@ -90,6 +90,13 @@ def test_a_refused_or_dry_import_stores_nothing(store):
 
 
 def test_an_order_file_gives_each_item_once_and_no_customers(store):
-    report = store.import_items("StockCode,Description,CustomerID\n7,Old name,17850\n7,New name,14446\n")
-    assert [(entry["title"], entry["attributes"]) for entry in store.items().values()] == [("New name", {})]
-    assert (report.stored, report.duplicates, "erasure" in report.columns[2].reading) == (1, 0, True)
+    rows = ["7,Old name,Toys,1,17850", "8,Other,,2,1", "7,New name,,3,14446", "7,,#N/A,4,1"]
+    report = store.import_items("\n".join(["StockCode,Description,Category,Price,CustomerID", *rows]))
+    assert [
+        (entry["title"], entry["categories"], entry["attributes"]) for entry in store.items().values()
+    ] == [
+        ("New name", ["Toys"], {"Price": 4}),
+        ("Other", [], {"Price": 2}),
+    ]
+    assert (report.stored, report.repeats, report.duplicates) == (2, 2, 0)
+    assert "erasure" in report.columns[4].reading

@@ -132,6 +132,22 @@ def test_a_workbook_has_numbers_and_dates_of_its_own(files):
     assert "format the column as text" in files.faults[5]
 
 
+def test_a_workbooks_positions_count_from_column_a(files):
+    book = xlsx(data=[[None, "user", "thing", "note"], [None, "ann", "mug", "x"]])
+    assert files.events(book, user_column="2", item_column="3") == [("ann", "mug")]
+
+
+def test_an_error_in_a_workbook_is_not_an_empty_cell(files):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        for line, row in enumerate([["user", "item", "quantity"], ["a", "b"], ["c", "d"]]):
+            sheet.write_row(line, 0, row)
+        sheet.write_formula("C2", "=1/0", None, "#DIV/0!")
+    assert files.events(content.getvalue()) == [("c", "d")]
+    assert files.faults == {2: "quantity: is not a number"}
+
+
 def test_a_date_and_a_time_of_day_are_joined(files):
     text = "user,item,Date,Time\na,b,14/11/2023,22:13:20\n"
     book = xlsx(data=[["user", "item", "Date", "Time"], ["a", "b", date(2023, 11, 14), time(22, 13, 20)]])

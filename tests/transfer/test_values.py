@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -9,7 +10,6 @@ from app.domain.errors import InvalidError
 from app.domain.events import Event
 from app.domain.fields import from_microseconds, to_microseconds
 from app.transfer.options import EventOptions
-from app.transfer.scratch import connect
 from app.transfer.spreadsheet import guarded, harmless, unguarded
 from app.transfer.times import Times
 
@@ -73,21 +73,48 @@ def test_a_zone_applies_only_where_none_is_named(files):
     assert set(files.events(text, "timestamp", timezone="Europe/Berlin")) == {(1719828000 * 10**6,)}
 
 
-@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
-def test_the_shortcut_in_sql_agrees_with_the_rule(zone, tmp_path):
-    reading, duck = Times(EventOptions(timezone=zone)), connect(tmp_path)
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "Pacific/Chatham"])
+def test_reading_a_time_by_its_gist_agrees_with_reading_all_of_it(zone, files):
     texts = [
-        f"{day}{clock}{offset}"
-        for day in ("1900-01-01", "1969-12-31", "2024-02-29", "2023-02-29", "2099-13-01")
-        for clock in ("T00:00:00", " 23:59:59.999999", " 12:30:00.5", " 24:00:00")
-        for offset in ("", "Z", "+02", "-05:30", "+14:00")
+        f"{day}{clock}{ending}"
+        for day in ("1900-01-01", "1969-12-31", "2023-09-24", "2023-02-29", "29/10/2023", "31 Jan 2024")
+        for clock in (
+            "",
+            "T00:00:00",
+            " 3:50:07",
+            " 02:59:59.999999999",
+            " 12:30:00.5",
+            " 24:10:00",
+            " 1:60:00",
+        )
+        for ending in ("", "Z", "+02", "-05:30", " PM")
     ] + [str(digit) * length for digit in (1, 2, 9) for length in range(1, 20)]
-    query = (
-        f"SELECT t, {reading.shortcut.format(text='t')} AS value FROM unnest(?) AS _(t) WHERE value NOTNULL"
-    )
-    quick = duck.execute(query, [texts]).fetchall()
-    assert len(quick) > 30
-    assert quick == [(text, reading.read(text)) for text, _ in quick]
+    reading, expected = Times(EventOptions(timezone=zone, date_order="dmy")), []
+    for line, text in enumerate(texts, 2):
+        with suppress(ValueError):
+            if (time := reading.read(text)) < 1.75e15:
+                expected.append((line, time))
+    content = "user,item,time\n" + "".join(f"a,b,{text}\n" for text in texts)
+    assert [
+        row for row in files.events(content, "line, timestamp", timezone=zone) if row[1] < 1.75e15
+    ] == expected
+    assert len(expected) > 100
+
+
+def test_a_small_number_among_epoch_times_is_no_spreadsheet_day(files):
+    rows = files.events("user,item,time\na,b,1700000000\na,b,45000\n", "timestamp // 1000000")
+    assert rows == [(1700000000,), (45000,)]
+
+
+@pytest.mark.parametrize("nothing", ["NULL", "NA", "NaN", "None", "\\N"])
+def test_a_dumps_word_for_nothing_is_no_type_rating_or_event_id(files, nothing):
+    content = "user,item,type,rating,event_id\n" + f"a,b,{nothing},{nothing},{nothing}\n"
+    assert files.events(content, "type, rating, event_id") == [("view", None, None)]
+
+
+def test_a_failed_look_up_is_no_id(files):
+    assert files.events("user,item\n#N/A,1.0\n\\N,2.0\nNA,3.0\nNA,#REF!\n") == [("NA", "3")]
+    assert files.faults == {2: "user_id: is #N/A", 3: "user_id: is \\N", 5: "item_id: is #REF!"}
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import IO, Any
 
 import ijson
+import orjson
 
 from app.domain.errors import InvalidError
 from app.transfer.options import FileOptions
@@ -30,17 +31,21 @@ def is_json(source: Source) -> bool:
 
 def read(source: Source, options: FileOptions) -> Table:
     if _has_a_record_a_line(source):
-        form, records = "JSON Lines", partial(_lines, source)
+        form, records, glance = (
+            "JSON Lines",
+            partial(_lines, source, _decoded),
+            partial(_lines, source, _rough),
+        )
     else:
         form, records = "JSON", partial(_members, source, _place_of_records(source, options))
+        glance = records
     names: dict[str, Any] = {}
-    count = 0
-    for count, record, _ in records():  # noqa: B007
+    for _, record, _ in glance():
         if isinstance(record, dict) and not record.keys() <= names.keys():
             names |= dict.fromkeys(record)
             check_width(len(names))
     if not names:
-        raise InvalidError("The file holds no JSON objects." if count else "The file is empty.")
+        raise InvalidError("The file is empty, or holds no JSON objects.")
     shown = [name.encode(errors="replace").decode() for name in names]
     return Table(form, shown, partial(_blocks, records, list(names)))
 
@@ -66,12 +71,20 @@ def _decoded(line: str) -> Any:
         return line.rstrip("\r\n")
 
 
-def _lines(source: Source) -> _Records:
+def _rough(line: str) -> Any:
+    """Faster, but only the names are sure to be exact."""
+    try:
+        return orjson.loads(line)
+    except ValueError:
+        return _decoded(line)
+
+
+def _lines(source: Source, decode: Callable[[str], Any]) -> _Records:
     with source.text() as (file, share):
         read = ((line, at) for lines in blocks_of_lines(file) for at in [share()] for line in lines)
         for number, (line, at) in enumerate(read, 1):
             if line.strip():
-                yield number, _decoded(line), at
+                yield number, decode(line), at
 
 
 class _Utf8:

@@ -119,7 +119,7 @@ def _line_above_ids(head: dict[int, Cells], layout: Layout, places: Sequence[int
     line, (first, *rest) = next(iter(ids)), ids.values()
     numbered = [all(_has_digits(cell) for cell in cells) for cells in rest]
     words_above_numbers = numbered and all(numbered) and not any(map(_has_digits, first))
-    return line if words_above_numbers or all(map(layout.knows, first)) else 0
+    return line if words_above_numbers or any(map(layout.knows, first)) else 0
 
 
 def _has_digits(cell: Any) -> bool:

@@ -1,13 +1,11 @@
 """Excel and OpenDocument workbooks."""
 
 import zipfile
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from app.domain.errors import InvalidError
 from app.transfer.columns import Layout
@@ -26,12 +24,7 @@ def read(path: Path, layout: Layout, options: FileOptions) -> Table:
         name = options.sheet or _the_sheet(book, layout, options)
         if name not in book.sheet_names:
             raise InvalidError(f"--sheet: no such sheet. The workbook has {book.sheet_names!r:.300}.")
-        return headed(
-            f"workbook, sheet {name!r}",
-            partial(_blocks, book.get_sheet_by_name(name, load_merged_cells=False)),
-            layout,
-            options,
-        )
+        return headed(f"workbook, sheet {name!r}", _blocks(book, name), layout, options)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InvalidError(
             f"The file can't be read as a workbook ({error}). If it is a zip archive, unpack it first."
@@ -54,10 +47,7 @@ def _the_sheet(book: CalamineWorkbook, layout: Layout, options: FileOptions) -> 
     """The only one, or the only one with the names of the columns."""
     names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     if len(names) > 1:
-        heads = {
-            name: head_of(_blocks(book.get_sheet_by_name(name, load_merged_cells=False)), options).values()
-            for name in names
-        }
+        heads = {name: head_of(_blocks(book, name)(), options).values() for name in names}
         likeness = {
             name: max(layout.likeness(row, options) for row in rows) for name, rows in heads.items() if rows
         }
@@ -69,10 +59,23 @@ def _the_sheet(book: CalamineWorkbook, layout: Layout, options: FileOptions) -> 
     return names[0]
 
 
-def _blocks(sheet: Any) -> Iterator[Block]:
-    if sheet.end is None:
-        return
-    rows, done = sheet.iter_rows(), 0
-    while block := list(islice(rows, 1 + BLOCK_CELLS // sheet.width)):
-        yield Block(range(done + 1, done + 1 + len(block)), block, (done + len(block)) / (sheet.end[0] + 1))
-        done += len(block)
+def _blocks(book: CalamineWorkbook, name: str) -> Callable[[], Iterator[Block]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+
+    def blocks() -> Iterator[Block]:
+        if sheet.start is None or sheet.end is None:
+            return
+        # The rows leave out empty columns on the left, but positions count them.
+        margin: list[object] = [""] * sheet.start[1]
+        rows = (
+            margin + [cell.value if isinstance(cell, CellError) else cell for cell in row]
+            for row in sheet.iter_rows(preserve_errors=True)
+        )
+        done = 0
+        while block := list(islice(rows, 1 + BLOCK_CELLS // (sheet.end[1] + 1))):
+            yield Block(
+                range(done + 1, done + 1 + len(block)), block, (done + len(block)) / (sheet.end[0] + 1)
+            )
+            done += len(block)
+
+    return blocks

@@ -1,5 +1,6 @@
 """The first tables."""
 
+import secrets
 from typing import Any
 
 import sqlalchemy as sa
@@ -77,4 +78,5 @@ def upgrade() -> None:
         *_optional(started_at=sa.BigInteger, finished_at=sa.BigInteger),
     )
     op.create_table("results", _key("day"), _key("model"), _key("type_key"), *_required(total=sa.BigInteger))
-    op.create_table("state", _key("name", sa.Text), *_required(value=sa.JSON))
+    state = op.create_table("state", _key("name", sa.Text), *_required(value=sa.JSON))
+    op.bulk_insert(state, [{"name": "site", "value": f"site-{secrets.token_hex(6)}"}])
