@@ -3,7 +3,8 @@ import pytest
 from scipy import sparse
 from scipy.optimize import approx_fprime, minimize
 
-from app.engine.solvers.logistic import Sampler, block_gradient, regress
+from app.engine.kernels.logistic import regress
+from app.engine.solvers.logistic import Sampler, block_gradient
 
 
 def block(n_columns, spread=0.5):

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from app.engine.fitting import Run
-from app.engine.kernels.neighbours import largest
+from app.engine.kernels.top import largest
 from app.engine.solvers.neighbours import Space
 
 

@@ -14,14 +14,18 @@ from scipy import sparse
 from app.engine.arrays import Floats, Indexes
 from app.engine.dataset import Dataset
 from app.engine.fitting import Algorithm, Form, Params, Run
-from app.engine.kernels.neighbours import largest, weighted_sums
+from app.engine.kernels.neighbours import weighted_sums
 from app.engine.kernels.threads import in_parallel
+from app.engine.kernels.top import largest
 from app.engine.model import RankingModel, RatingModel
-from app.engine.scores import NO_OPINION, NO_SCORES, DenseScores, Scores
+from app.engine.scores import NO_OPINION, NO_SCORES, DenseScores, Scores, SparseScores
 from app.engine.solvers.baseline import Baseline
 from app.engine.solvers.neighbours import Space, SparseRows, Weighting
 from app.engine.strengths import History
 from app.engine.trending import Trending
+
+#: What the rating form aims to keep by default, for all items together.
+_CANDIDATES = 15_000_000
 
 
 class KnnParams(Params):
@@ -46,9 +50,10 @@ class KnnRatingParams(Params):
     damping: float = Field(
         0.3, ge=0, le=1e6, description="With baseline centering, the baseline's own weight in the average."
     )
-    candidates: int = Field(
-        500, ge=1, le=100_000, description="Item-based: the similar items kept for each, to choose among."
-    )
+    candidates: int | None = Field(
+        None, ge=1, le=100_000,
+        description="Item-based: the similar items kept for each. Unset: 500, falling to 50 on a large catalog.",
+    )  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -70,9 +75,10 @@ class KnnRanking(RankingModel):
         return _opinions(self.strengths.combine(users, likeness[users]))
 
     def similar_items(self, item: int) -> Scores:
-        return _opinions(
-            self._within_one(self.items.combine(np.array([item], np.int32), np.ones(1, np.float32)))
-        )
+        if item >= len(self.items):
+            return NO_SCORES
+        own = slice(*self.items.starts[item : item + 2])
+        return SparseScores(self.items.indexes[own], self._within_one(self.items.values[own]))
 
     def similar_users(self, history: History) -> Scores:
         return _opinions(self._within_one(self._user_likeness(history)))
@@ -167,7 +173,8 @@ def fit_rating(data: Dataset, params: KnnRatingParams, run: Run) -> KnnRating:
             by_item = replace(by_item, values=centre.residuals(ratings).T.tocsr().data)
         return KnnRating(baseline, centre, by_item, params.neighbors, damping, (users, compared))
     rows = residuals.T.tocsr()
-    similar = Space.of(rows, params.shrinkage, shared=True).nearest(rows, params.candidates, run)
+    candidates = params.candidates or min(500, max(50, _CANDIDATES // data.n_items))
+    similar = Space.of(rows, params.shrinkage, shared=True).nearest(rows, candidates, run)
     return KnnRating(baseline, centre, similar, params.neighbors, damping)
 
 

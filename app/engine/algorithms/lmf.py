@@ -13,11 +13,12 @@ from app.engine.algorithms.als import ALS
 from app.engine.arrays import Floats, Indexes
 from app.engine.dataset import Dataset
 from app.engine.fitting import Algorithm, Form, Params, Run
+from app.engine.kernels.logistic import regress
 from app.engine.kernels.threads import serial_blas
 from app.engine.solvers.baseline import with_values
 from app.engine.solvers.climbing import BAND, Climb, HalfRound, on_threads
 from app.engine.solvers.factors import FactorRanking, Factors
-from app.engine.solvers.logistic import Sampler, regress, sigmoid
+from app.engine.solvers.logistic import Sampler, sigmoid
 from app.engine.solvers.margins import ITEMS, USERS, Margins
 
 _MEAN_CONFIDENCE = 10

@@ -10,11 +10,11 @@ from app.domain.errors import TrainingError
 from app.engine.arrays import Floats, Indexes
 from app.engine.dataset import Dataset
 from app.engine.fitting import Algorithm, Form, Params, Run
+from app.engine.kernels.logistic import regress
 from app.engine.solvers.baseline import SHRINKAGE, with_values
 from app.engine.solvers.descent import PairDescent, RatingDescent
 from app.engine.solvers.factors import FactorRanking, FactorRating, Factors
 from app.engine.solvers.least_squares import Objective
-from app.engine.solvers.logistic import regress
 from app.engine.solvers.margins import ITEMS, cell_counts
 
 #: The steps that BPR aims to stay within by default.
@@ -87,7 +87,8 @@ class BprRanking(FactorRanking):
         hits = np.isin(others, items, invert=True).astype(np.float32)
         vectors = self.factors.items.vectors
         penalties = np.full(vectors.shape[1], self.regularization * hits.sum(), np.float32)
-        design, offsets = vectors[liked] - vectors[others], self.biases[liked] - self.biases[others]
+        design, offsets = vectors.take(liked, axis=0), self.biases.take(liked) - self.biases.take(others)
+        design -= vectors.take(others, axis=0)
         return regress(design, offsets, hits, np.zeros_like(hits), penalties), 0.0
 
 

@@ -34,35 +34,6 @@ _NO_OPINION = np.float32(-np.inf)
 
 
 @kernel
-def count_nearby(
-    histories: _Csr, users: Indexes, cells: Indexes, decay: Floats, gains: Floats, sums: Floats
-) -> tuple[Indexes, Floats]:
-    """The items within `len(decay) - 1` steps of some cells, each with its gain × Σ decay[steps].
-
-    `users` has the row of each cell. `sums` is scratch: zero before and after.
-    """
-    starts, items, strengths = histories
-    reach = len(decay) - 1
-    near, count = np.empty(min(2 * reach * len(cells), len(sums)) + 1, np.int32), 0
-    for place, cell in enumerate(cells):
-        coming = cells[min(place + 8, len(cells) - 1)]
-        for ahead in range(coming - LANES, coming + 2 * LANES, LANES):
-            prefetch(items, ahead)
-            prefetch(strengths, ahead)
-        user = users[place]
-        for other in range(max(starts[user], cell - reach), min(starts[user + 1], cell + reach + 1)):
-            if other != cell:
-                item = np.uint32(items[other])
-                near[count] = item
-                count += sums[item] == 0
-                sums[item] += max(decay[abs(other - cell)] * strengths[other], np.float32(1e-30))
-    values = np.empty(count, np.float32)
-    for place in range(count):
-        values[place], sums[near[place]] = sums[near[place]] * gains[near[place]], 0
-    return near[:count], values
-
-
-@kernel
 def weigh(strengths: Floats, ordered: bool) -> Floats:
     """(pairs, `SPANS`): each span's weights add up to 1, or are all 0. With no order, only the first."""
     weights = np.zeros((len(strengths), SPANS), np.float32)

@@ -20,7 +20,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 #: numba notices an edit only to a kernel's own file. So a kernel calls into no other file but these,
 #: and their content names the cache folder.
-_SHARED_FILES = ("jit.py", "vectors.py")
+_SHARED_FILES = ("jit.py", "top.py", "vectors.py")
 
 
 def _cache_folder() -> str:

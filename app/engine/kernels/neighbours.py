@@ -4,13 +4,12 @@ import numpy as np
 
 from app.engine.arrays import Floats, Indexes, Offsets
 from app.engine.kernels.jit import kernel
-from app.engine.kernels.vectors import LANES, load, lowest_bit, prefetch, reaching
+from app.engine.kernels.top import INDEX_BITS, key_of, select, strongest
+from app.engine.kernels.vectors import LANES, prefetch
 
 #: A matrix by rows: starts, indexes, values.
 Csr = tuple[Offsets, Indexes, Floats]
 
-#: A key holds a positive float32 above an inverted index, so the larger value wins, then the lower index.
-_INDEX_BITS = 0xFFFFFFFF
 #: Rows lie all over memory: fetching the start of one this far ahead more than doubles the speed.
 _ROWS_AHEAD, _ENTRIES_AHEAD = 3, 256
 
@@ -78,9 +77,7 @@ def nearest(
     sums, found = np.zeros(width * size, np.float32), np.empty(size, np.float32)
     few_sums, few_roots = np.zeros(width * size, np.float32), np.empty(size, np.float32)
     touched, keys = np.empty(size, np.int32), np.empty(size, np.int64)
-    counts = np.zeros(end - first, np.int32)
-    indexes, bits = np.empty((end - first) * k, np.int32), np.empty((end - first) * k, np.int32)
-    kept = 0
+    counts, chosen, kept = np.zeros(end - first, np.int32), np.empty((end - first) * k, np.int64), 0
     for row in range(first, end):
         own = slice(starts[row], starts[row + 1])
         met = add_rows(columns, features[own], weights[own], sums, shared)
@@ -88,14 +85,14 @@ def nearest(
         if 16 * met < size:  # Walking the entries again is cheaper than a pass over every column.
             count = _take_touched(columns, features[own], sums, width, roots, touched, few_sums, few_roots)
             finish(few_sums[: width * count], roots[row], few_roots[:count], shrinkage, shared, found)
-            counts[row - first] = _strongest(found[:count], touched, k, keys)
+            counts[row - first] = strongest(found[:count], touched, k, keys)
         else:
             finish(sums, roots[row], roots, shrinkage, shared, found)
-            counts[row - first] = _strongest(found, touched[:0], k, keys)
+            counts[row - first] = strongest(found, touched[:0], k, keys)
         for key in keys[: counts[row - first]]:
-            indexes[kept], bits[kept] = ~key & _INDEX_BITS, key >> 32
-            kept += 1
-    return counts, indexes[:kept].copy(), bits[:kept].copy().view(np.float32)
+            chosen[kept], kept = key, kept + 1
+    indexes, values = _unpacked(chosen[:kept])
+    return counts, indexes, values
 
 
 @kernel
@@ -119,62 +116,52 @@ def _take_touched(
 
 
 @kernel
-def largest(values: Floats, k: int) -> Indexes:
-    """The places of the `k` largest positive values, unordered."""
-    keys = np.empty(len(values), np.int64)
-    count = _strongest(values, np.empty(0, np.int32), k, keys)
-    return (~keys[:count] & _INDEX_BITS).astype(np.int32)
+def nearby(
+    histories: Csr,
+    places: tuple[Indexes, Indexes, Indexes],
+    decay: Floats,
+    gains: Floats,
+    k: int,
+    first: int,
+    end: int,
+) -> tuple[Indexes, Indexes, Floats]:
+    """As `nearest`, for items by how close they lie in histories: a gain × Σ strength × decay[steps apart].
 
-
-@kernel
-def _strongest(values: Floats, names: Indexes, k: int, keys: Offsets) -> int:
-    """Puts the keys of the `k` largest positive values in front, and returns their number.
-
-    A key holds the value's name, or its place if `names` is empty.
+    `places` is `histories` transposed, but holds the position of each cell in place of its value.
     """
-    size, groups, floor, bits = len(values), 4 * k + 64, np.float32(1e-30), values.view(np.int32)
-    if size > 2 * groups:  # The kth largest of some groups' maxima is a floor that few values reach.
-        maxima = np.zeros(groups, np.int32)
-        for first in range(0, size - groups + 1, groups):
-            run = bits[first : first + groups]
-            for group in range(groups):
-                maxima[group] = max(maxima[group], run[group])
-        for group in range(groups):
-            keys[group] = _key(maxima[group], group)
-        _select(keys, groups, k)
-        floor = max(floor, maxima.view(np.float32)[~keys[k - 1] & _INDEX_BITS])
-    count = 0
-    for first in range(0, size, LANES):
-        passing = reaching(load(values, first), floor) if first + LANES <= size else (1 << size - first) - 1
-        while passing:
-            place = first + lowest_bit(passing)
-            keys[count] = _key(bits[place], names[place] if len(names) else place)
-            count, passing = count + (values[place] >= floor), passing & (passing - 1)
-    return _select(keys, count, k)
+    (starts, items, strengths), (item_starts, users, cells) = histories, places
+    size, reach = len(gains), len(decay) - 1
+    sums, found = np.zeros(size, np.float32), np.empty(size, np.float32)
+    touched, keys = np.empty(size + 1, np.int32), np.empty(size, np.int64)
+    counts, chosen, kept = np.zeros(end - first, np.int32), np.empty((end - first) * k, np.int64), 0
+    for row in range(first, end):
+        count = 0
+        for place in range(item_starts[row], item_starts[row + 1]):
+            cell, user, coming = cells[place], users[place], cells[min(place + 8, len(cells) - 1)]
+            for ahead in range(coming - LANES, coming + 2 * LANES, LANES):
+                prefetch(items, ahead)
+                prefetch(strengths, ahead)
+            for other in range(max(starts[user], cell - reach), min(starts[user + 1], cell + reach + 1)):
+                if other != cell:
+                    item = np.uint32(items[other])
+                    touched[count] = item
+                    count += sums[item] == 0
+                    sums[item] += max(decay[abs(other - cell)] * strengths[other], np.float32(1e-30))
+        for place in range(count):
+            found[place], sums[touched[place]] = sums[touched[place]] * gains[touched[place]], 0
+        counts[row - first] = strongest(found[:count], touched, k, keys)
+        for key in keys[: counts[row - first]]:
+            chosen[kept], kept = key, kept + 1
+    indexes, values = _unpacked(chosen[:kept])
+    return counts, indexes, values
 
 
 @kernel
-def _key(bits: int, index: int) -> np.int64:
-    return np.int64(bits) << 32 | ~np.int64(index) & _INDEX_BITS
-
-
-@kernel
-def _select(keys: Offsets, count: int, k: int) -> int:
-    """Quickselect: the `k` largest of `count` distinct keys go first, the kth last among them."""
-    low, high = 0, count if count > k else 0
-    while high - low > 1:
-        middle = low + (high - low) * 618 // 1000
-        pivot, keys[middle] = keys[middle], keys[high - 1]
-        split = low
-        for place in range(low, high - 1):
-            key = keys[np.uint64(place)]
-            keys[np.uint64(place)], keys[np.uint64(split)] = keys[np.uint64(split)], key
-            split += key > pivot
-        keys[high - 1], keys[split] = keys[split], pivot
-        if split == k - 1:
-            break
-        low, high = (split + 1, high) if split < k else (low, split)
-    return min(count, k)
+def _unpacked(keys: Offsets) -> tuple[Indexes, Floats]:
+    indexes, bits = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+    for place, key in enumerate(keys):
+        indexes[place], bits[place] = ~key & INDEX_BITS, key >> 32
+    return indexes, bits.view(np.float32)
 
 
 @kernel
@@ -200,9 +187,9 @@ def weighted_sums(
             weights[np.uint64(count)], values[np.uint64(count)] = weight, value
             count += (weight > 0) & (value == value)
         for entry in range(count):
-            keys[entry] = _key(bits[entry], entry)
-        for key in keys[: _select(keys, count, k)]:
-            entry = ~key & _INDEX_BITS
+            keys[entry] = key_of(bits[entry], entry)
+        for key in keys[: select(keys, count, k)]:
+            entry = ~key & INDEX_BITS
             sums[place] += weights[entry] * values[entry]
             totals[place] += weights[entry]
     return sums, totals

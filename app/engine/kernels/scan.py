@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Indexes, Mask, Offsets
 from app.engine.kernels.jit import kernel, summing_kernel
+from app.engine.kernels.top import empty_heap, in_order, sink
 from app.engine.kernels.vectors import LANES, code_dots, dot, load, lowest_bit, reaching, splat
 
 #: (blocks, pairs of components, LANES, 2)
@@ -18,7 +19,6 @@ Codes = NDArray[np.int8]
 #: With no more eligible vectors than this × the root of the total, it is quicker to score them all.
 _FEW = 4
 _RUN = 64
-_LOWEST = np.finfo(np.float32).min
 #: Added to every bound, against underflow.
 _TINY = np.float32(1e-30)
 
@@ -64,21 +64,6 @@ def scores_at(vectors: Floats, biases: Floats, query: Floats, offset: float, ind
 
 
 @kernel
-def _sink(kept: Indexes, values: Floats, size: int, index: int, value: np.float32) -> None:
-    """Replaces the root of a heap that has its worst entry there. Of equals, the higher index is worse."""
-    place = 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size:
-            left, right = values[child], values[child + 1]
-            child += (right < left) | ((right == left) & (kept[child + 1] > kept[child]))
-        if value < values[child] or (value == values[child] and index > kept[child]):
-            break
-        kept[place], values[place], place = kept[child], values[child], child
-    kept[place], values[place] = index, value
-
-
-@kernel
 def _few_eligible(eligible: Mask, found: Indexes, limit: int) -> int:
     """Lists the eligible indexes and counts them, but gives up past `limit`."""
     held = 0
@@ -106,7 +91,7 @@ def best(
     """
     eligible, shift, width = eligible[: len(biases)], np.float32(offset), 2 * codes.shape[1]
     count = min(count, len(eligible), len(order))
-    kept, values = np.full(count, -1, np.int32), np.full(count, _LOWEST, np.float32)
+    kept, values = empty_heap(count)
     limit = int(_FEW * np.sqrt(len(eligible)))
     few = np.empty(limit + _RUN + 1, np.int32)
     n_few = _few_eligible(eligible, few, limit) if count else 0
@@ -114,8 +99,8 @@ def best(
         for index in few[:n_few]:
             value = _score(vectors, biases, query, shift, index)
             if value > values[0]:
-                _sink(kept, values, count, index, value)
-        return _in_order(kept, values)
+                sink(kept, values, count, int(index), value)
+        return in_order(kept, values)
     code, step, slack, length = _encode_query(query, width)
     for block in range(len(limits)):
         if not length * limits[block, 0] + _TINY + limits[block, 1] + shift >= values[0]:
@@ -131,8 +116,8 @@ def best(
             if position < len(order) and index < len(eligible) and eligible[index]:
                 value = _score(vectors, biases, query, shift, index)
                 if value > values[0] or (value == values[0] and index < kept[0]):
-                    _sink(kept, values, count, index, value)
-    return _in_order(kept, values)
+                    sink(kept, values, count, int(index), value)
+    return in_order(kept, values)
 
 
 @kernel
@@ -148,19 +133,6 @@ def _encode_query(query: Floats, width: int) -> tuple[NDArray[np.int16], np.floa
     # Half a step in each component of the vector, half in each of the query, and room for float32's errors.
     slack = 0.5 * total + 64 * width * step + 2e-5 * width * total
     return code, step, np.float32(slack), np.float32(1.001 * np.sqrt(squares))
-
-
-@kernel
-def _in_order(kept: Indexes, values: Floats) -> tuple[Indexes, Floats]:
-    """Sorts a heap, best first, and drops the places that were never filled."""
-    for size in range(len(kept) - 1, 0, -1):
-        index, value = kept[size], values[size]
-        kept[size], values[size] = kept[0], values[0]
-        _sink(kept, values, size, index, value)
-    filled = len(kept)
-    while filled and kept[filled - 1] < 0:
-        filled -= 1
-    return kept[:filled], values[:filled]
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The maths of the logistic models: a block's gradient, sampled negatives, and the fold-in of a history."""
+"""The maths of the logistic models: a block's gradient, and sampled negatives."""
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,6 @@ from app.engine.kernels.logistic import add_observed
 _TILE = 1024
 #: Beyond this score the sigmoid is 0 or 1 to the last digit, and `exp` still fits 32 bits.
 _SATURATED = 60
-_NEWTON_STEPS = 12
 
 
 def sigmoid(scores: Floats) -> Floats:
@@ -58,34 +57,3 @@ class Sampler:
         points = np.arange(offset, self._ends[-1])
         indexes = np.searchsorted(self._ends, points[points < self._ends[-1]], side="right")
         return indexes.astype(np.int32), (1 / self._chances[indexes]).astype(np.float32)
-
-
-def regress(design: Floats, offsets: Floats, hits: Floats, misses: Floats, penalties: Floats) -> Floats:
-    """Logistic regression by damped Newton steps, from zero. With `s = design @ x + offsets`, minimises
-
-    `Σ hits·log(1 + exp(−s)) + misses·log(1 + exp(s))` plus `Σ penalties·x² / 2`.
-    """
-    totals = hits + misses
-
-    def loss_at(x: Floats) -> tuple[float, Floats]:
-        scores = design @ x + offsets
-        softplus = np.log1p(np.exp(-np.abs(scores))) + np.maximum(scores, 0)
-        return float(totals @ softplus - hits @ scores + penalties @ np.square(x) / 2), scores
-
-    x = np.zeros(design.shape[1], np.float32)
-    loss, scores = loss_at(x)
-    for _ in range(_NEWTON_STEPS):
-        chances = sigmoid(scores)
-        gradient = (totals * chances - hits) @ design + penalties * x
-        scaled = design * np.sqrt(totals * chances * (1 - chances))[:, None]
-        curvature = scaled.T @ scaled
-        damping = 1e-5 * curvature.diagonal() + 1e-9  # Solvable with no penalty and few rows too.
-        step = np.linalg.solve(curvature + np.diag(penalties + damping), gradient)
-        if gradient @ step < 2e-3 * loss:
-            return x - step
-        for share in 0.5 ** np.arange(20, dtype=np.float32):
-            trial_loss, trial_scores = loss_at(x - share * step)
-            if trial_loss < loss:
-                x, loss, scores = x - share * step, trial_loss, trial_scores
-                break
-    return x

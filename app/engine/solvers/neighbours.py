@@ -1,6 +1,8 @@
 """Finding the rows of a sparse matrix that are most like a row: its own, or a live one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -75,18 +77,29 @@ class Space:
         """For each of the `rows` that this was made of, the `k` others of highest positive similarity."""
         arrays, size = SparseRows.of(rows).arrays, rows.shape[0]
 
-        def work(span: tuple[int, int]) -> tuple[Indexes, Indexes, Floats]:
-            return kernels.nearest(
-                arrays, self.columns.arrays, self.roots, self.shrinkage, self.shared, min(k, size), *span
-            )
+        work = partial(
+            kernels.nearest,
+            arrays,
+            self.columns.arrays,
+            self.roots,
+            self.shrinkage,
+            self.shared,
+            min(k, size),
+        )
+        return square_of(work, rows.indptr, run)
 
-        step, parts = 8 * run.threads, []
-        spans = row_ranges(rows.indptr, _ROUNDS * step, row_cost=50)
-        for first in range(0, len(spans), step):
-            parts += in_parallel(work, spans[first : first + step], run.threads)
-            run.report(len(parts) / len(spans))
-        counts, indexes, values = map(np.concatenate, zip(*parts, strict=True))
-        return SparseRows(np.append(0, np.cumsum(counts, dtype=np.int64)), indexes, values, size)
+
+def square_of(
+    work: Callable[[int, int], tuple[Indexes, Indexes, Floats]], costs: np.ndarray, run: Run
+) -> SparseRows:
+    """`work` gives the sizes, indexes and values of a range of rows. `costs` add up the rows' work, from zero."""
+    step, parts = 8 * run.threads, []
+    spans = row_ranges(costs, _ROUNDS * step, row_cost=50)
+    for first in range(0, len(spans), step):
+        parts += in_parallel(lambda span: work(*span), spans[first : first + step], run.threads)
+        run.report(len(parts) / len(spans))
+    counts, indexes, values = map(np.concatenate, zip(*parts, strict=True))
+    return SparseRows(np.append(0, np.cumsum(counts, dtype=np.int64)), indexes, values, len(counts))
 
 
 @dataclass(frozen=True)

@@ -177,7 +177,7 @@ class TestAgainstImplicit:
     def test_likeness_is_at_most_one(self, plays, similarity, peer):
         model = fit_ranking(plays, KnnParams(similarity=similarity, shrinkage=0), Run())
         for scores in (model.similar_items(3), model.similar_users(plays.history(3))):
-            assert 0 < scores.values.max() <= 1
+            assert 0 < scores.at(np.arange(plays.n_users + plays.n_items)).max() <= 1
 
 
 def test_shrinkage_is_added_to_the_cosines_denominator():

@@ -1,7 +1,8 @@
 """Three ways to link an item to the items that go with it. Each gives items × items, a few entries a row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -9,26 +10,32 @@ from scipy import sparse
 from app.engine.algorithms.auto.params import AutoParams
 from app.engine.arrays import Floats, Indexes
 from app.engine.fitting import Run
-from app.engine.kernels.blend import count_nearby
-from app.engine.kernels.neighbours import largest
+from app.engine.kernels.neighbours import nearby
 from app.engine.kernels.threads import in_parallel
+from app.engine.kernels.top import largest
 from app.engine.solvers.baseline import with_values
-from app.engine.solvers.neighbours import Space, SparseRows
+from app.engine.solvers.neighbours import Space, SparseRows, square_of
 
 #: The weight of two items that lie `sequence_steps` apart, beside 1 for none.
 _FARTHEST_WEIGHT = 0.06
-_ROWS_A_TASK = 256
-
-_Row = tuple[Indexes, Floats]
 
 
 def sample(interest: sparse.csr_array, params: AutoParams) -> sparse.csr_array:
-    """The users that links are counted over, with strengths whose mean is 1."""
+    """The users that links are counted over, with strengths whose mean is 1.
+
+    Each stretch of a long history counts as a user, since the work grows with the square of a row's length.
+    """
     matrix = (
         interest[:: -(-interest.nnz // params.link_pairs)] if interest.nnz > params.link_pairs else interest
     )
     matrix = matrix if matrix.nnz else interest
-    return with_values(matrix, matrix.data / matrix.data.mean())
+    ends, span = matrix.indptr, params.link_span
+    cuts = [
+        np.arange(ends[user] + span, ends[user + 1], span) for user in np.flatnonzero(np.diff(ends) > span)
+    ]
+    starts = np.sort(np.concatenate([ends, *cuts])).astype(ends.dtype)
+    values = matrix.data / matrix.data.mean()
+    return sparse.csr_array((values, matrix.indices, starts), (len(starts) - 1, matrix.shape[1]))
 
 
 def regression(matrix: sparse.csr_array, params: AutoParams, run: Run) -> SparseRows:
@@ -49,13 +56,16 @@ def regression(matrix: sparse.csr_array, params: AutoParams, run: Run) -> Sparse
     half = lapack.spotri(root, overwrite_c=True)[0]
     scales = -1 / half.diagonal()
 
-    def row(place: int) -> _Row:
+    def row(place: int) -> tuple[Indexes, Floats]:
         weights = (half[place] + half[:, place]) * scales
         weights[place] = 0
         kept = largest(np.abs(weights), params.neighbors)
         return head[kept], weights[kept]
 
-    return _table(head, lambda places: [row(place) for place in places], len(counts), run)
+    indexes, values = zip(*map(row, range(len(head))), strict=True)
+    starts = np.zeros(len(counts) + 1, np.int64)
+    starts[head + 1] = list(map(len, values))
+    return SparseRows(starts.cumsum(), np.concatenate(indexes), np.concatenate(values), len(counts))
 
 
 def audiences(matrix: sparse.csr_array, params: AutoParams, run: Run) -> SparseRows:
@@ -70,21 +80,14 @@ def audiences(matrix: sparse.csr_array, params: AutoParams, run: Run) -> SparseR
 
 def sequences(matrix: sparse.csr_array, params: AutoParams, run: Run) -> SparseRows:
     """Items that lie a few steps apart in histories, either way round. Nearer steps count more."""
-    counts, users = _counts(matrix).clip(1), SparseRows.of(matrix)
+    counts = _counts(matrix).clip(1)
     cells = with_values(matrix, np.arange(matrix.nnz, dtype=np.int32)).tocsc()
+    places = cells.indptr.astype(np.int32), cells.indices.astype(np.int32), cells.data
     decay = np.geomspace(1, _FARTHEST_WEIGHT, params.sequence_steps + 1, dtype=np.float32)
     gains = counts**-params.sequence_damping
-
-    def rows(items: range) -> list[_Row]:
-        sums, found = np.zeros(len(counts), np.float32), []
-        for item in items:
-            own = slice(cells.indptr[item], cells.indptr[item + 1])
-            near, values = count_nearby(users.arrays, cells.indices[own], cells.data[own], decay, gains, sums)
-            kept = largest(values, params.neighbors)
-            found.append((near[kept], values[kept] / np.sqrt(counts[item])))
-        return found
-
-    return _table(np.arange(len(counts), dtype=np.int32), rows, len(counts), run)
+    work = partial(nearby, SparseRows.of(matrix).arrays, places, decay, gains, params.neighbors)
+    table = square_of(work, cells.indptr, run)
+    return replace(table, values=table.values / np.repeat(np.sqrt(counts), np.diff(table.starts)))
 
 
 def no_links(n_items: int) -> SparseRows:
@@ -120,13 +123,3 @@ def _gram(matrix: sparse.csr_array, run: Run) -> Floats:
 
     in_parallel(fill, range(len(items)), run.threads)
     return gram
-
-
-def _table(items: Indexes, rows: Callable[[range], list[_Row]], size: int, run: Run) -> SparseRows:
-    """`rows` gives the links of some places in `items`, which rise."""
-    tasks = [range(len(items))[first : first + _ROWS_A_TASK] for first in range(0, len(items), _ROWS_A_TASK)]
-    found = [row for part in in_parallel(rows, tasks, run.threads) for row in part]
-    starts = np.zeros(size + 1, np.int64)
-    starts[items + 1] = [len(values) for _, values in found]
-    indexes, values = map(np.concatenate, zip(*found, strict=True))
-    return SparseRows(starts.cumsum(), indexes, values, size)

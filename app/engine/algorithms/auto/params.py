@@ -33,6 +33,9 @@ class AutoParams(Params):
     link_pairs: int = Field(
         50_000_000, ge=1, le=2**31, description="Beyond this many pairs, links come from a sample of users."
     )
+    link_span: int = Field(
+        2000, ge=2, le=2**30, description="Links read a longer history in stretches of this many items."
+    )
     questions: int = Field(
         8000, ge=0, le=50_000, description="The most held-out questions that the blend is learned from."
     )

@@ -14,7 +14,7 @@ from app.engine.arrays import Floats, Indexes, Mask
 from app.engine.dataset import Dataset
 from app.engine.fitting import Run
 from app.engine.kernels import blend
-from app.engine.kernels.neighbours import largest
+from app.engine.kernels.top import largest
 from app.engine.scores import NO_OPINION
 from app.engine.solvers.baseline import with_values
 from app.engine.solvers.neighbours import SparseRows
@@ -69,7 +69,7 @@ class Signals:
         tables = [
             links.regression(matrix, params, run),
             links.audiences(matrix, params, run.part(0.6, 0.8)),
-            links.sequences(matrix, params, run) if ordered else links.no_links(data.n_items),
+            links.sequences(matrix, params, run.part(0.8, 1)) if ordered else links.no_links(data.n_items),
         ]
         counts = np.bincount(matrix.indices, minlength=data.n_items)
         merged = links.interleaved([_as_shares(table, counts) for table in tables])

@@ -25,11 +25,18 @@ from app.engine.trending import Trending
 _QUESTIONS, _FEWEST_QUESTIONS = 3000, 200
 #: Marks are NDCG at this depth, which is less noisy than at 10.
 _DISCOUNTS = 1 / np.log2(np.arange(2, 32))
-#: About what one core fits in a second, and what learning the blend adds, with the default sizes.
-_PAIRS_A_SECOND, _SECONDS_A_QUESTION = 500_000, 0.0006
-#: The sizes of a model that is wanted within seconds.
-_SHORT_LEARNING = {"questions": 2000, "folds": 1}
-_SMALL_COMPONENTS = {"factors": 32, "iterations": 3, "regression_items": 1024, "link_pairs": 1_000_000}
+#: About what one core needs, with the default sizes: to fit, for each pair, each item, and each two pairs of one
+#: user; and for a question, once, for each item, and for each event of its user.
+_FITTING_SECONDS, _QUESTION_SECONDS = (2e-6, 2e-5, 3e-9), (6e-4, 2e-8, 3e-7)
+#: The sizes of a model that is wanted within seconds. It learns from between so many questions.
+_HURRIED_QUESTIONS = 500, 2000
+_SMALL_COMPONENTS = {
+    "factors": 32,
+    "iterations": 3,
+    "regression_items": 1024,
+    "link_pairs": 1_000_000,
+    "link_span": 100,
+}
 _DAMPINGS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 
 _Scorer = Callable[[History], Scores]
@@ -77,15 +84,23 @@ def tune_ranking(data: Dataset, given: AutoParams, run: Run) -> AutoParams:
         return given
     largest = _largest_sizes(data, given.memory)
     params = _capped(given, largest, free)
-    components = data.interest.nnz / _PAIRS_A_SECOND
-    asked = min(params.questions, len(data.log.events) * questions.HELD_SHARE)
-    fitting = components + asked * _SECONDS_A_QUESTION
+    components, question = _estimates(data, params)
+    fitting = components + question * min(params.questions, len(data.log.events) * questions.HELD_SHARE)
     if run.seconds_left < fitting:
-        params = _capped(params, _SHORT_LEARNING, free)
+        affordable = int(np.clip(run.seconds_left / question, *_HURRIED_QUESTIONS))
+        params = _capped(params, {"questions": affordable, "folds": 1}, free)
         return params if run.seconds_left > 2 * components else _capped(params, _SMALL_COMPONENTS, free)
     if run.seconds_left < 2 * fitting:
         return params
     return _search(data, params, largest, free, replace(run, deadline=run.deadline - fitting))
+
+
+def _estimates(data: Dataset, params: AutoParams) -> tuple[float, float]:
+    """The seconds that fitting the components takes, and learning from one question."""
+    pairs, events = np.diff(data.interest.indptr).astype(np.float64), np.diff(data.log.starts)
+    fitted = data.interest.nnz, data.n_items, pairs @ pairs.clip(max=params.link_span)
+    asked = 1, data.n_items, np.average(events, weights=events)
+    return float(np.dot(_FITTING_SECONDS, fitted)), float(np.dot(_QUESTION_SECONDS, asked))
 
 
 def _largest_sizes(data: Dataset, gigabytes: float) -> dict[str, Any]:

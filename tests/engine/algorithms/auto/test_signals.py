@@ -90,6 +90,17 @@ def test_a_sample_of_users_keeps_to_the_pairs_allowed(data):
     assert 500 < links.sample(data.interest, AutoParams(link_pairs=1000)).nnz < 1200
 
 
+def test_a_long_history_is_linked_in_stretches():
+    data = Dataset.of(events_from([0] * 7 + [1] * 3, [6, 5, 4, 3, 2, 1, 0, 0, 1, 2], np.arange(10)))
+    rows = links.sample(data.interest, AutoParams(link_span=3))
+    assert [row.tolist() for row in np.split(rows.indices, rows.indptr[1:-1])] == [
+        [6, 5, 4],
+        [3, 2, 1],
+        [0],
+        [0, 1, 2],
+    ]
+
+
 def test_spans_fade_by_steps_of_interest_and_need_an_order():
     strengths = np.array([2, 0, 1], np.float32)
     expected = np.array([[2 * decay, 0, 1] for decay in blend.DECAYS]).T
