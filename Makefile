@@ -44,7 +44,7 @@ pin:
 	touch $@
 
 .venv/.dev: .venv/.created pyproject.toml constraints.txt
-	$(INSTALL) --editable '.[postgres,s3,spark]' --group dev
+	$(INSTALL) --editable '.[gpu,postgres,s3,spark]' --group dev
 	touch $@ .venv/.run
 
 .venv/.bench: .venv/.dev

@@ -71,7 +71,7 @@ def prepare(folder: Path, events: Events, ids: Ids, factors: int, stored: bool =
         connection.execute("CREATE TABLE items (item_id TEXT PRIMARY KEY, entry TEXT)")
         if stored:
             users, items = [*map(ids.user, range(ids.n_users))], [*map(ids.item, range(ids.n_items))]
-            rows = np.sort(events[["user", "item", "time"]], order="user").tolist()
+            rows = events[np.argsort(events["user"], kind="stable")][["user", "item", "time"]].tolist()
             named = ((users[user], items[item], at / 1e6) for user, item, at in rows)
             connection.executemany("INSERT INTO events VALUES (?, ?, 'view', ?)", named)
             entries = ((name, json.dumps(entry(ids, item))) for item, name in enumerate(items))

@@ -6,8 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, or_, select
 
 from app.store import tables
-from app.store.bulk import chunks, look_up, read_columns
-from app.store.names import find_keys
+from app.store.bulk import chunks, read_columns
 from app.store.rewrites import mark_rewritten
 
 _events = tables.events.c
@@ -33,11 +32,3 @@ def remove_events(connection: Connection, keys: Sequence[int]) -> int:
     if owners:
         mark_rewritten(connection, sorted(set(owners)))
     return len(owners)
-
-
-def entries_of(connection: Connection, item_ids: Sequence[str]) -> dict[str, str]:
-    """The JSON of those that have a catalog entry."""
-    keys = find_keys(connection, tables.items, item_ids)
-    catalog = tables.catalog.c
-    entries = dict(look_up(connection, (catalog.item_key, catalog.entry), item_key=list(keys.values())))
-    return {name: entry for name, key in keys.items() if (entry := entries.get(key))}

@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 
 from app.domain.items import Item
-from app.store import catalog, overlap
+from app.store import catalog
 from app.store.database import Database
 from app.store.turns import Turns
 from app.transfer.columns import ITEMS
@@ -82,7 +82,7 @@ def _filled_in(earlier: str, later: str) -> str:
 def _store(database: Database, turns: Turns, entries: dict[str, str], report: Report) -> None:
     """Leaves out those that are stored just so: a nightly import then gives the servers little to read."""
     with database.read() as connection:
-        stored = overlap.entries_of(connection, list(entries))
+        stored = catalog.texts_of(connection, entries)
     changed = [
         Item.model_validate_json(entry) for name, entry in entries.items() if stored.get(name) != entry
     ]
@@ -91,4 +91,4 @@ def _store(database: Database, turns: Turns, entries: dict[str, str], report: Re
             catalog.put(connection, changed)
     report.stored += len(changed)
     report.duplicates += len(entries) - len(changed)
-    report.replaced += sum(item.item_id in stored for item in changed)
+    report.replaced += sum(stored.get(item.item_id) not in (None, "{}") for item in changed)

@@ -62,8 +62,8 @@ class AlsParams(_SharedParams):
             raise ValueError("device=cuda trains only with frequency_scaling=0 and unobserved_weight=1")
         if self.device == "cuda" and not gpu.is_available():
             raise ValueError(
-                "device=cuda needs an NVIDIA GPU and implicit's CUDA support, and this machine lacks one of "
-                "them. Use device=cpu, or run `nextpick train` on a machine that has both"
+                "device=cuda needs an NVIDIA GPU and the `gpu` extra with CUDA support, and this machine lacks "
+                "one of them. Use device=cpu, or run `nextpick train` on a machine that has both"
             )
         return self
 

@@ -42,7 +42,9 @@ class Column:
         if lone or item < len(self._numbers):
             self._numbers = with_room(self._numbers, item + 1, np.nan)
             self._numbers[item] = after[0][1] if lone else np.nan
-        self._postings.relabel(item, () if _is_lone_number(before) else before, () if lone else after)
+        self._postings.relabel(
+            item, set(() if _is_lone_number(before) else before), set(() if lone else after)
+        )
         for test in self._masks:
             mask = self._masks[test] = with_room(self._masks[test], item + 1)
             mask[item] = any(_passes(label, *test) for label in after)

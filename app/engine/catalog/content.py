@@ -25,10 +25,11 @@ class ContentIndex:
         self._sizes = np.zeros((len(_FIELD_WEIGHTS), 0), np.float32)
 
     def set(self, item: int, old: Entry | None, new: Entry | None) -> None:
-        self._sizes = with_room(self._sizes, item + 1)
-        for field, (before, after) in enumerate(zip(_terms(old), _terms(new), strict=True)):
-            self._postings[field].relabel(item, before, after)
-            self._sizes[field, item] = len(after)
+        sizes = self._sizes = with_room(self._sizes, item + 1)
+        before, after = _terms(old), _terms(new)
+        for field, postings in enumerate(self._postings):
+            postings.relabel(item, before[field], after[field])
+            sizes[field, item] = len(after[field])
 
     def likeness(self, entry: Entry | None, size: int) -> Floats:
         """From 0 to 1 for the first `size` items.
@@ -56,6 +57,7 @@ def _terms(entry: Entry | None) -> tuple[set[str], set[str], set[str]]:
     labels = {
         f"{name}\n{part.casefold()}"
         for name, value in entry["attributes"].items()
+        if type(value) in (str, list)
         for part in values_of(value)
         if isinstance(part, str) and len(part) <= _LONGEST_LABEL
     }

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Hashable, KeysView
+from collections.abc import Hashable, KeysView, Set
 from functools import partial
 
 import numpy as np
@@ -25,12 +25,12 @@ class Postings:
     def of(self, label: Hashable) -> Indexes:
         return np.array(self._items.get(label, ()), np.int32)
 
-    def relabel(self, item: int, old: Collection[Hashable], new: Collection[Hashable]) -> None:
-        for label in set(old).difference(new) if old else ():
+    def relabel(self, item: int, old: Set[Hashable], new: Set[Hashable]) -> None:
+        for label in old - new if old else ():
             items = self._items[label]
             items[int((np.frombuffer(items, np.int32) == item).argmax())] = items[-1]
             items.pop()
             if not items:
                 del self._items[label]
-        for label in set(new).difference(old):
+        for label in new - old if old else new:
             self._items[label].append(item)

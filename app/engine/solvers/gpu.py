@@ -1,5 +1,7 @@
 """Alternating least squares on a GPU, through `implicit`."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,7 @@ from app.engine.solvers.least_squares import Objective, Solution
 
 
 def is_available() -> bool:
-    import implicit.gpu
-
-    return bool(implicit.gpu.HAS_CUDA)
+    return bool(find_spec("implicit") and import_module("implicit.gpu").HAS_CUDA)
 
 
 def solver(**options: Any) -> Any:
