@@ -92,15 +92,17 @@ class Database:
             raise UnavailableError(f"The database is not available: {cause}") from error
 
     def migrate(self) -> None:
-        """Safe when several processes start together."""
         newest = max(path.name for path in _MIGRATIONS.glob("versions/*.py")).partition("_")[0]
         with self.connect() as connection:
             migrated = inspect(connection).has_table("alembic_version")
-            if (
-                migrated
-                and connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() == newest
-            ):
-                return  # Without importing Alembic, or waiting for a writer.
+            reached = (
+                migrated and connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+            )
+        if reached != newest:  # Otherwise Alembic is not imported, and no writer is waited for.
+            self.upgrade(newest)
+
+    def upgrade(self, revision: str) -> None:
+        """Safe when several processes start together."""
         from alembic import command
         from alembic.config import Config
         from alembic.util import CommandError
@@ -112,7 +114,7 @@ class Database:
             connection.exec_driver_sql(lock)
             config.attributes["connection"] = connection
             try:
-                command.upgrade(config, "head")
+                command.upgrade(config, revision)
             except CommandError as error:
                 raise InvalidError(
                     f"The database belongs to a newer Nextpick or to another program ({error}). "
