@@ -29,6 +29,7 @@ _TRAININGS = [
     {"algorithm": "knn", "params": {"based_on": "user"}, "rating_params": {"based_on": "user"}},
     {"algorithm": "sgd", "params": _SMALL, "rating_params": _SMALL},
     {"algorithm": "svd", "params": _SMALL, "rating_params": _SMALL},
+    {"algorithm": "svd", "params": _SMALL, "rating_params": _SMALL | {"shrinkage": 0}},
     {"algorithm": "lmf", "params": _SMALL | {"confidence": "log"}, "rating_params": _SMALL},
     {
         "algorithm": "auto",
