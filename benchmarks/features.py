@@ -65,7 +65,7 @@ def run(bench: Bench) -> Iterator[Row]:
                 train(folder, algorithm, shape.factors)
                 with serving(folder, "--no-worker") as ours:
                     for work in calls.SCORING:
-                        rate = wrk(ours, lines[work], seconds=1).per_second
+                        rate = wrk(ours, lines[work], seconds=_seconds(work)).per_second
                         yield Row(f"{shape.name}, `{algorithm}`: {work}", rate, unit="a second")
             train(folder, "als", shape.factors)
             yield from _commands(bench, shape, folder, ids)
@@ -77,10 +77,15 @@ def run(bench: Bench) -> Iterator[Row]:
                 yield _erasure(bench, shape, ids, ours, peer)
 
 
+def _seconds(work: str) -> int:
+    """Too few of the slowest calls end within a second to count them."""
+    return 4 if work.endswith("any users") else 1
+
+
 def _beside(bench: Bench, work: str, lines: Sequence[bytes], ours: Running, peer: Running) -> Row:
-    sides = [partial(wrk, ours, lines, seconds=1)]
+    sides = [partial(wrk, ours, lines, seconds=_seconds(work))]
     if not work.endswith(_OURS_ALONE):
-        sides.append(partial(wrk, peer, for_stock(lines), seconds=1))
+        sides.append(partial(wrk, peer, for_stock(lines), seconds=_seconds(work)))
     rate, *other = (side.per_second for side in race(bench, *sides))
     return Row(work, rate, other[0] if other else None, "a second", "stock")
 

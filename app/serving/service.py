@@ -33,7 +33,8 @@ class Service:
         self.keys = ensure_keys(database)
         self.mirror = Mirror(database)
         self.tally = ListTally(database)
-        self.compute = Lane(4, MAX_SLOW, "Too many slow requests are waiting.")
+        # With one thread a slow answer would hold up the rest. With four, contending for the GIL halved the rate.
+        self.compute = Lane(2, MAX_SLOW, "Too many slow requests are waiting.")
         self._reads, self._writes = (Lane(4, MAX_WAITING, TOO_MANY_WAITING) for _ in range(2))
         self._events = GroupCommit(self.mirror, events.append, MAX_EVENTS)
         self._edits = GroupCommit(self.mirror, catalog.edit, MAX_WAITING)
