@@ -52,7 +52,7 @@ def loss_by_definition(matrix, objective, users, items):
 @pytest.mark.parametrize("name", OBJECTIVES)
 def test_the_reported_loss_is_true_and_falls_to_a_minimum(name):
     (matrix, start), objective, run = problem(), OBJECTIVES[name], Run()
-    users, items, _ = alternate(matrix, objective, start, 60, run)
+    users, items, *_ = alternate(matrix, objective, start, 60, run)
     least = loss_by_definition(matrix, objective, users, items)
     assert run.losses[-1] * matrix.nnz == pytest.approx(least, rel=1e-4)
     assert np.diff(run.losses).max() < 1e-5
@@ -89,7 +89,7 @@ def fingerprint():
     from app.engine.solvers.table import Table
 
     (matrix, start), run = problem(), Run()
-    users, items, _ = alternate(matrix, OBJECTIVES["confidence"], start, 5, run)
+    users, items, *_ = alternate(matrix, OBJECTIVES["confidence"], start, 5, run)
     found = Table.of(items, np.ones(40)).dot(users[0]).best(np.ones(40, bool), 5)
     return [*run.losses, *found[0].tolist(), *found[1].tolist()]
 

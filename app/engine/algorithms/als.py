@@ -16,7 +16,6 @@ from app.engine.solvers import gpu
 from app.engine.solvers.baseline import SHRINKAGE, Baseline, with_values
 from app.engine.solvers.factors import FactorRanking, FactorRating, Factors
 from app.engine.solvers.least_squares import Objective, Ridge, Solution, alternate
-from app.engine.solvers.margins import cell_counts
 from app.engine.solvers.shrinkage import Spectrum, used
 
 #: Scores aim at 1. A model that cannot reach this has learned nothing.
@@ -84,9 +83,8 @@ class AlsRanking(FactorRanking):
     n_factors: int
 
     @staticmethod
-    def of(counts: tuple[np.ndarray, np.ndarray], solution: Solution, n_factors: int) -> "AlsRanking":
-        """`counts` are the numbers of pairs of each user, and of each item."""
-        users, items, ridge = solution
+    def of(solution: Solution, n_factors: int) -> "AlsRanking":
+        users, items, ridge, counts = solution
         if np.linalg.norm(users) * np.linalg.norm(items) < _VANISHED:
             raise TrainingError(
                 "The penalty shrank every vector to nothing. Lower or unset `regularization`."
@@ -111,7 +109,7 @@ def fit_ranking(data: Dataset, params: AlsParams, run: Run) -> AlsRanking:
         earlier = last.factors.items.vectors[:, : last.n_factors] if isinstance(last, AlsRanking) else None
         start = _start(data.n_items, params.factors, params.seed, 1, earlier)
         solution = alternate(interest, ranking_objective(interest, params), start, params.iterations, run)
-    return AlsRanking.of(cell_counts(interest), solution, params.factors)
+    return AlsRanking.of(solution, params.factors)
 
 
 def ranking_objective(interest: sparse.csr_array, params: AlsParams) -> Objective:

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from app.domain.errors import TrainingError
 from app.engine.fitting import Run
 from app.engine.solvers.least_squares import Objective, Solution
+from app.engine.solvers.margins import ITEMS, USERS, cell_counts
 
 
 def is_available() -> bool:
@@ -45,6 +46,7 @@ def alternate(
             ) from None
     held = model.to_cpu() if hasattr(model, "to_cpu") else model
     # A row with no events may keep its random start.
-    users = held.user_factors * (np.diff(interest.indptr) > 0)[:, None]
-    items = held.item_factors * (np.bincount(interest.indices, minlength=interest.shape[1]) > 0)[:, None]
-    return Solution.of(users, items, objective)
+    counts = cell_counts(interest)
+    users = held.user_factors * (counts[USERS] > 0)[:, None]
+    items = held.item_factors * (counts[ITEMS] > 0)[:, None]
+    return Solution.of(users, items, objective, counts)

@@ -17,7 +17,7 @@ from app.engine.kernels.vectors import Rows, aligned_zeros, as_rows
 #: Training starts each row from its last solution, so a few steps keep up with an exact solver.
 _TRAINING_STEPS = 2
 _FOLD_IN_STEPS, _FOLD_IN_TOLERANCE = 200, 1e-4
-_CELLS_A_TASK = 100_000
+_CELLS_A_TASK = 250_000
 _OVERFLOW = "The factors overflowed. Raise `regularization`, lower `alpha`, or use a smaller rating scale."
 
 
@@ -94,14 +94,18 @@ class Solution(NamedTuple):
     items: Floats
     #: Folds a user in against `items`.
     ridge: Ridge
+    #: The number of cells of each user, and of each item.
+    counts: tuple[np.ndarray, np.ndarray]
 
     @staticmethod
-    def of(users: Floats, items: Floats, objective: Objective) -> "Solution":
+    def of(
+        users: Floats, items: Floats, objective: Objective, counts: tuple[np.ndarray, np.ndarray]
+    ) -> "Solution":
         """From plain vectors without biases that another solver fitted to `objective`."""
         padded, factors = aligned_zeros(*items.shape), items.shape[1]
         padded[:, :factors] = items
         solver, axes = Ridge.of(objective, padded.T @ padded, factors, int(items.any(axis=1).sum()))
-        return Solution(users @ axes[:factors], padded @ axes, solver)
+        return Solution(users @ axes[:factors], padded @ axes, solver, counts)
 
 
 def alternate(
@@ -110,7 +114,7 @@ def alternate(
     """Fits users × items from the items' vectors `start`, and reports the loss for each stored cell."""
     factors = start.shape[1]
     users, items = (_Side(side, factors, objective, run.threads) for side in (matrix, matrix.T.tocsr()))
-    items.vectors[:, :factors] = start * (np.diff(items.starts) > 0)[:, None]
+    items.vectors[:, :factors] = start * (items.counts > 0)[:, None]
     with serial_blas(), np.errstate(all="ignore"):  # The threads are ours; overflow is caught below.
         items.gram = items.vectors.T @ items.vectors
         solver = users.improve(items, 2 * _TRAINING_STEPS)
@@ -118,7 +122,7 @@ def alternate(
             items.improve(users, _TRAINING_STEPS)
             solver = users.improve(items, _TRAINING_STEPS)
             run.report((iteration + 1) / iterations, users.loss / matrix.nnz)
-    return Solution(users.vectors, items.vectors, solver)
+    return Solution(users.vectors, items.vectors, solver, (users.counts, items.counts))
 
 
 class _Side:
@@ -128,7 +132,8 @@ class _Side:
         self._factors, self._objective, self._threads = factors, objective, threads
         self.starts = matrix.indptr.astype(np.int64)
         self._columns, self._values = matrix.indices.astype(np.int32, copy=False), matrix.data
-        self._count = int(np.count_nonzero(np.diff(self.starts)))
+        self.counts = np.diff(self.starts)
+        self._count = int(np.count_nonzero(self.counts))
         # The same tasks on any number of threads, so that the sums come out the same.
         self._tasks = row_ranges(self.starts, min(256, 4 + matrix.nnz // _CELLS_A_TASK), row_cost=20)
         self.vectors = aligned_zeros(matrix.shape[0], factors + objective.biased)

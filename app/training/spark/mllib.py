@@ -43,7 +43,7 @@ def fit_ranking(cells: RDD[Cells], margins: Margins, params: AlsParams, run: Run
         _collected(frame, len(counts), params.factors)
         for frame, counts in zip((model.userFactors, model.itemFactors), margins.counts, strict=True)
     )
-    return AlsRanking.of(margins.counts, Solution.of(users, items, objective), params.factors)
+    return AlsRanking.of(Solution.of(users, items, objective, margins.counts), params.factors)
 
 
 def fit_rating(
