@@ -7,6 +7,7 @@ import pygal
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 CHART = PAGE.with_suffix(".svg")
+_CSS = "text.value { text-anchor: start; translate: -8px } .axis .guides path { display: none }"
 
 
 def ratios() -> dict[str, float]:
@@ -25,6 +26,7 @@ def main() -> None:
         title="Times as fast as the peer", width=900, height=440, style=style, js=[], show_legend=False,
         x_labels=works, print_values=True, print_values_position="top", formatter="{:g}×".format,
         range=(0, 1.1 * max(values)), no_prefix=True,
+        css=["file://style.css", "file://graph.css", f"inline:{_CSS}"],
     )  # fmt: skip
     chart.add("", values)
     chart.render_to_file(CHART)

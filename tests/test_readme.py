@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks import chart
 from tests.support import sqlite_only
 from tests.support.programs import program
 from tests.support.server import eventually
@@ -39,6 +40,12 @@ def test_the_quick_start_gives_an_answer_of_the_shape_shown(site):
     assert [(*row, row["source"]) for row in answer["items"]] == [
         (*row, row["source"]) for row in expected["items"]
     ]
+
+
+def test_the_chart_shows_the_ratios_of_its_table():
+    ratios, texts = chart.ratios(), re.findall(r">([^<]+)</text>", chart.CHART.read_text())
+    assert [text for text in texts if text in ratios] == [*reversed(ratios)]
+    assert [float(text[:-1]) for text in texts if text.endswith("×")] == [*reversed(ratios.values())]
 
 
 def test_every_link_in_the_manual_leads_somewhere():
