@@ -7,7 +7,7 @@ import pygal
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 CHART = PAGE.with_suffix(".svg")
-_CSS = "text.value { text-anchor: start; translate: -8px } .axis .guides path { display: none }"
+_CSS = "text.value { text-anchor: start; translate: -3px } .axis .guides path { display: none }"
 
 
 def ratios() -> dict[str, float]:
