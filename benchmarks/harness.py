@@ -9,7 +9,9 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, TypeVar
+
+_Result = TypeVar("_Result")
 
 HEADER = "| Work | Ours | Peer | Ratio | Target |\n|---|---|---|---|---|"
 
@@ -32,9 +34,13 @@ class Bench:
         return self.medians(*(_timed(side, clock) for side in sides))
 
     def medians(self, *sides: Callable[[], float]) -> list[float]:
-        """For sides that measure themselves. They take turns, after a warm-up that absorbs compiling."""
+        """For sides that measure themselves."""
+        return list(map(median, self.runs(*sides)))
+
+    def runs(self, *sides: Callable[[], _Result]) -> list[tuple[_Result, ...]]:
+        """Each side's results. They take turns, after a warm-up that absorbs compiling."""
         rounds = [[side() for side in sides] for _ in range(1 + self.repeats)]
-        return [median(figures) for figures in zip(*rounds[1:], strict=True)]
+        return list(zip(*rounds[1:], strict=True))
 
 
 def _timed(work: Callable[[], object], clock: Callable[[], float]) -> Callable[[], float]:

@@ -82,9 +82,8 @@ def wrk(server: Running, calls: Sequence[bytes], connections: int = 16, seconds:
 
 
 def race(bench: Bench, *sides: Callable[[], Throughput]) -> list[Throughput]:
-    """The medians of each side. They take turns, after a warm-up."""
-    rounds = [[side() for side in sides] for _ in range(1 + bench.repeats)][1:]
-    return [Throughput(*map(median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
+    """The medians of each side."""
+    return [Throughput(*map(median, zip(*runs, strict=True))) for runs in bench.runs(*sides)]
 
 
 @contextmanager

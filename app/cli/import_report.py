@@ -25,7 +25,7 @@ def print_report(report: "Report", rejects: Path | None) -> None:
             (
                 f"{cause.rows:,}",
                 cause.cause,
-                str(cause.lines)[1:-1] + ", ..." * (cause.rows > len(cause.lines)),
+                ", ".join(map(str, cause.lines)) + ", ..." * (cause.rows > len(cause.lines)),
             )
             for cause in report.causes
         ]

@@ -34,7 +34,11 @@ class Edit(NamedTuple):
 
 def put(connection: Connection, items: Sequence[Item]) -> None:
     """Replaces each item's entry; the last of an id wins. Every change here needs the write lock."""
-    entries = {item.item_id: item.entry() for item in items}
+    put_entries(connection, {item.item_id: item.entry() for item in items})
+
+
+def put_entries(connection: Connection, entries: Mapping[str, Entry]) -> None:
+    """`put`, for entries that came from `Item.entry`."""
     _note_attributes(connection, entries.values(), attribute_kinds(connection))
     _store(connection, entries)
 

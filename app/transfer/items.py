@@ -8,7 +8,6 @@ from pathlib import Path
 
 import orjson
 
-from app.domain.items import Item
 from app.store import catalog
 from app.store.database import Database
 from app.store.turns import Turns
@@ -83,12 +82,10 @@ def _store(database: Database, turns: Turns, entries: dict[str, str], report: Re
     """Leaves out those that are stored just so: a nightly import then gives the servers little to read."""
     with database.read() as connection:
         stored = catalog.texts_of(connection, entries)
-    changed = [
-        Item.model_validate_json(entry) for name, entry in entries.items() if stored.get(name) != entry
-    ]
+    changed = {name: orjson.loads(entry) for name, entry in entries.items() if stored.get(name) != entry}
     if changed:
         with turns.write(len(changed)) as connection:
-            catalog.put(connection, changed)
+            catalog.put_entries(connection, changed)
     report.stored += len(changed)
     report.duplicates += len(entries) - len(changed)
-    report.replaced += sum(stored.get(item.item_id) not in (None, "{}") for item in changed)
+    report.replaced += sum(stored.get(name) not in (None, "{}") for name in changed)

@@ -15,7 +15,7 @@ from app.engine.solvers.baseline import SHRINKAGE, with_values
 from app.engine.solvers.descent import PairDescent, RatingDescent
 from app.engine.solvers.factors import FactorRanking, FactorRating, Factors
 from app.engine.solvers.least_squares import Objective
-from app.engine.solvers.margins import ITEMS, cell_counts
+from app.engine.solvers.margins import ITEMS
 
 #: The steps that BPR aims to stay within by default.
 _STEPS = 200_000_000
@@ -103,7 +103,7 @@ def fit_ranking(data: Dataset, params: BprParams, run: Run) -> BprRanking:
         _require_sound(descent.items)
         run.report(done / epochs, wrong)
     # Rivals are drawn by popularity, so the scores leave popularity out. Lists need some back.
-    counts, biases = cell_counts(liked), descent.item_biases
+    counts, biases = descent.counts, descent.item_biases
     served = biases + params.popularity * np.log(counts[ITEMS].clip(1))
     users, items = (side[:, : params.factors] for side in (descent.users, descent.items))
     factors = Factors.of(counts, users, items, served)

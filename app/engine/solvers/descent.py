@@ -32,12 +32,13 @@ class _Grid:
     """The vectors in the making, and the order in which threads visit them. Rows without cells stay zero."""
 
     def __init__(
-        self, matrix: sparse.csr_array, factors: int, length: float, most_groups: int, seed: int, threads: int
-    ) -> None:
-        self._random, self._counts = np.random.default_rng(seed), cell_counts(matrix)
-        self._groups = min(most_groups, 2 ** int(math.log(max(1, matrix.nnz / _CELLS_A_BLOCK), 4)))
+        self, counts: tuple[np.ndarray, np.ndarray], factors: int, length: float, most_groups: int, seed: int,
+        threads: int,
+    ) -> None:  # fmt: skip
+        self._random, self.counts = np.random.default_rng(seed), counts
+        self._groups = min(most_groups, 2 ** int(math.log(max(1, counts[USERS].sum() / _CELLS_A_BLOCK), 4)))
         self._threads = min(threads, self._groups)
-        self.users, self.items = (self._start(counts, factors, length) for counts in self._counts)
+        self.users, self.items = (self._start(side, factors, length) for side in counts)
 
     def _start(self, counts: np.ndarray, factors: int, length: float) -> Floats:
         vectors = aligned_zeros(len(counts), factors)
@@ -70,8 +71,8 @@ class RatingDescent(_Grid):
     """`value ≈ user's bias + item's bias + u·v`"""
 
     def __init__(self, values: sparse.csr_array, held: Mask, factors: int, seed: int, threads: int) -> None:
-        super().__init__(values, factors, _RATING_START, _MAX_GROUPS, seed, threads)
-        user_groups, item_groups = map(self._group_of_each, self._counts)
+        super().__init__(cell_counts(values), factors, _RATING_START, _MAX_GROUPS, seed, threads)
+        user_groups, item_groups = map(self._group_of_each, self.counts)
         cells, bounds = kernels.into_blocks(
             values.indptr, values.indices, values.data, held, user_groups, item_groups, self._groups
         )
@@ -79,7 +80,7 @@ class RatingDescent(_Grid):
         self._blocks = blocks[: self._groups**2], blocks[self._groups**2 :]
         # A bias bears the baseline's penalty once an epoch in all, so one rating can't set it.
         self._biases = [
-            np.column_stack([0 * n, SHRINKAGE / n.clip(1)]).astype(np.float32) for n in self._counts
+            np.column_stack([0 * n, SHRINKAGE / n.clip(1)]).astype(np.float32) for n in self.counts
         ]
         self.item_biases = self._biases[ITEMS][:, 0]
 
@@ -101,10 +102,11 @@ class PairDescent(_Grid):
     """
 
     def __init__(self, liked: sparse.csr_array, factors: int, seed: int, threads: int) -> None:
-        most_groups = np.clip(np.count_nonzero(cell_counts(liked)[ITEMS]) // _ITEMS_A_GROUP, 1, _MAX_GROUPS)
-        super().__init__(liked, factors, _PAIR_START, int(most_groups), seed, threads)
+        counts = cell_counts(liked)
+        most_groups = np.clip(np.count_nonzero(counts[ITEMS]) // _ITEMS_A_GROUP, 1, _MAX_GROUPS)
+        super().__init__(counts, factors, _PAIR_START, int(most_groups), seed, threads)
         self._liked, self._triples = liked, np.empty((liked.nnz, 3), np.int32)
-        self._edges = np.searchsorted(self._group_of_each(self._counts[USERS]), np.arange(self._groups + 1))
+        self._edges = np.searchsorted(self._group_of_each(self.counts[USERS]), np.arange(self._groups + 1))
         self.item_biases = np.zeros(liked.shape[1], np.float32)
 
     def sweep(self, rate: float, penalty: float) -> float:
@@ -128,7 +130,7 @@ class PairDescent(_Grid):
     def _deal(self) -> tuple[Indexes, Indexes, Offsets]:
         """Each item's group, then the items of a systematic sample of the cells, and each group's part of it."""
         order = self._random.permutation(len(self.item_biases)).astype(np.int32)
-        counts, item_groups = self._counts[ITEMS][order], np.empty_like(order)
+        counts, item_groups = self.counts[ITEMS][order], np.empty_like(order)
         item_groups[order] = rising = self._group_of_each(counts)
         share = min(1, _POOL / self._liked.nnz)
         ends = (np.append(0, np.cumsum(counts)) * share + self._random.random()).astype(np.int64)
