@@ -56,11 +56,17 @@ class Shelf:
         """Uploads the files of the local copy that the home lacks. It costs one listing if there are none."""
         folder = self._cache / name
         files = [*folders.verify(folder, contents=False)["files"], folders.MANIFEST]
-        with self._reaching():
-            held = self._sizes(name)
-            for file in files:
-                if held.get(file) != (folder / file).stat().st_size:
-                    self._files.put_file(str(folder / file), f"{self._home}/{name}/{file}")
+        try:
+            with self._reaching():
+                held = self._sizes(name)
+                for file in files:
+                    if held.get(file) != (folder / file).stat().st_size:
+                        self._files.put_file(str(folder / file), f"{self._home}/{name}/{file}")
+        except StorageError:
+            folders.verify(
+                folder, contents=False
+            )  # A copy that was trimmed meanwhile is no fault of the home.
+            raise
 
     def fetch(self, name: str, contents: bool = True) -> Any:
         """Makes the local copy sound, and gives its manifest. The home is not asked about a sound copy."""

@@ -160,6 +160,14 @@ def test_a_snapshot_that_comes_second_is_dropped(trained, seaweed, bucket, site)
     assert stored(seaweed, f"{bucket}/snapshots") == copies(site.data_dir / "snapshots") == {name}
 
 
+def test_so_is_one_that_is_trimmed_during_its_upload(trained, monkeypatch):
+    snapshot, head = snapshots.current(trained.database)
+    assert snapshots.save(trained.database, snapshot, head)
+    sizes = Shelf._sizes
+    monkeypatch.setattr(Shelf, "_sizes", lambda *given: snapshots.trim(trained.database) or sizes(*given))
+    assert not snapshots.save(trained.database, snapshot, head)
+
+
 def test_a_sweep_spares_the_job_under_way_until_it_is_cancelled(trained, seaweed, bucket):
     job = trained.ok("POST", "/v1/admin/retrain", {})
     lease = trained.claim().lease
